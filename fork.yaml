@@ -1,0 +1,95 @@
+# Every key is described in docs/configuration.md.
+format: 1
+default_line: "2.6"
+
+lines:
+  "1.13":
+    torch: 1.13.1
+    buildable: false
+    note: For forks and checks only; this tarball lacks the submodules that a wheel needs.
+    source:
+      debian: pytorch=1.13.1+dfsg-4
+      suite: bookworm
+      upstream_only: true
+      sha256: d0355588b8528566d477e6ebf1b4d9d036a6fd75711339f66b27472ce5879dc7
+  "2.6":
+    torch: 2.6.0
+    revision: 1
+    toolchain: debian-rocm6.4
+    source:
+      debian: pytorch=2.6.0+dfsg-7
+      suite: trixie
+      sha256: 099a9601bc40d67656e75735c44abedb0fbe92d08817852ab7472eebb7e6ddff
+      packaging_sha256: 3290d4e5168b6e44191882213f61ad41c134a912fe11a44364c2e74f81f68af0
+    # Debian's source has no submodules: use system libraries, and switch off what has none.
+    env:
+      USE_SYSTEM_LIBS: ON
+      BLAS: Generic
+      GENERIC_BLAS_LIBRARIES: blas
+      ONNX_NAMESPACE: onnx
+      USE_FBGEMM: 0
+      USE_FLASH_ATTENTION: 0
+      USE_GFLAGS: 0
+      USE_GLOG: 0
+      USE_ITT: 0
+      USE_KINETO: 0
+      USE_MEM_EFF_ATTENTION: 0
+      USE_MKLDNN: 0
+      USE_NNPACK: 0
+      USE_PYTORCH_QNNPACK: 0
+      USE_XNNPACK: 0
+  "2.14":
+    torch: 2.14.1
+    revision: 1
+    note: Not yet built.
+    source:
+      git: https://github.com/pytorch/pytorch.git
+      ref: v2.14.1
+
+sets: []
+
+toolchains:
+  host: {}
+  debian-rocm6.4:
+    rocm: "6.4"
+    debian:
+      suite: trixie
+      install:
+        - packages: [
+            g++, make, cmake, ninja-build, ccache, mold, git, patch, patchelf,
+            libblas-dev, liblapack-dev, libcpuinfo-dev, libcpp-httplib-dev, libeigen3-dev, libfmt-dev,
+            libfp16-dev, libflatbuffers-dev, flatbuffers-compiler-dev, libfxdiv-dev, libgloo-dev,
+            libnuma-dev, libonnx-dev, libprotobuf-dev, libprotoc-dev, protobuf-compiler, libpsimd-dev,
+            libpthreadpool-dev, libsleef-dev, libtensorpipe-dev, libuv1-dev, nlohmann-json3-dev, pybind11-dev,
+            python3, python3-dev, python3-venv, python3-build, python3-numpy, python3-pybind11,
+            python3-setuptools, python3-wheel, python3-yaml, python3-typing-extensions, python3-sympy,
+            python3-networkx, python3-jinja2, python3-fsspec, python3-filelock, python3-expecttest,
+            python3-hypothesis, python3-pytest]
+        - suite: sid
+          packages: [
+            hipcc, libamdhip64-dev, libhipblas-dev, libhipblaslt-dev, libhipfft-dev, libhiprand-dev,
+            libhipsparse-dev, libhipsolver-dev, librocblas-dev, librocrand-dev, librocprim-dev, libhipcub-dev,
+            librocthrust-dev, libroctx-dev, libmiopen-dev, librocm-smi-dev, libomp-21-dev]
+    env:
+      CC: clang-21
+      CXX: clang++-21
+      CMAKE_LINKER_TYPE: MOLD
+      HIP_CLANG_PATH: /usr/lib/llvm-21/bin
+      HIP_DEVICE_LIB_PATH: /usr/lib/llvm-21/lib/clang/21/amdgcn/bitcode
+      # Debian's RCCL is built for HIP 5 and cannot be installed beside this ROCm.
+      USE_NCCL: 0
+      USE_RCCL: 0
+      USE_MPI: 0
+      USE_MAGMA: 0
+  # For checks only: the defects show with this compiler, and it has RCCL, but no MIOpen.
+  debian-rocm5.7:
+    rocm: "5.7"
+    debian:
+      suite: trixie
+      install:
+        - packages: [hipcc, libamdhip64-dev, librccl-dev, librocthrust-dev, g++, python3, python3-yaml, python3-typing-extensions]
+
+profiles:
+  release: {}
+  quick:
+    optimise: false

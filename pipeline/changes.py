@@ -1,0 +1,38 @@
+"""A change as the engine takes it, whether it came from a patch file or from a commit."""
+
+from dataclasses import dataclass
+
+from pipeline.git import Identity
+
+
+@dataclass(frozen=True)
+class Hunk:
+    old_start: int
+    new_start: int
+    # Each starts with b" ", b"-" or b"+", and keeps its line ending; a last line without one has none.
+    lines: tuple[bytes, ...]
+    heading: bytes = b""  # the text after the second @@
+
+
+@dataclass(frozen=True)
+class FileChange:
+    old_path: str | None  # None where the file is new; paths are os.fsdecode'd
+    new_path: str | None  # None where it is deleted
+    old_mode: str | None = None  # "100644", "100755", "120000" or "160000"; None where not stated
+    new_mode: str | None = None
+    old_blob: str | None = None  # object ids, perhaps abbreviated, perhaps absent from the repository
+    new_blob: str | None = None
+    hunks: tuple[Hunk, ...] = ()
+    binary_literal: bytes | None = None  # the whole new content
+    binary_delta: bytes | None = None  # a git delta against the old content
+    is_copy: bool = False  # old_path stays
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    message: bytes
+    author: Identity | None
+    files: tuple[FileChange, ...]
+    base: str | None = None  # the commit it was written against, where recorded
+    commit: str | None = None  # the commit it was taken from; its files then have full blob ids, no hunks

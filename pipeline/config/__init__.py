@@ -1,0 +1,1 @@
+"""`fork.yaml` and each `set.yaml`, parsed once into frozen values."""

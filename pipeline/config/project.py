@@ -1,0 +1,80 @@
+"""A project: the folder that holds `fork.yaml`, `patches/` and `templates/`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pipeline.config.document import read_document
+from pipeline.config.fork import ForkConfig, Line, Profile, ToolchainSpec
+from pipeline.config.sets import PatchSet
+from pipeline.errors import BadInput, unknown_name
+
+T = TypeVar("T")
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# Inside an installed package; beside it in a checkout.
+DEFAULT_ROOT = _PACKAGE / "default_project" if (_PACKAGE / "default_project").is_dir() else _PACKAGE.parent
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    config: ForkConfig
+    sets: Mapping[str, PatchSet]  # in the order they land
+    read_only: bool = False
+
+    @classmethod
+    def current(cls) -> "Project":
+        """The project in the current folder, else the one that ships with torchfork."""
+        if Path("fork.yaml").exists():
+            return cls.load(Path.cwd())
+        return cls.load(DEFAULT_ROOT, read_only=True)
+
+    @classmethod
+    def load(cls, root: Path, read_only: bool = False) -> "Project":
+        file = root / "fork.yaml"
+        config = read_document(file, ForkConfig)
+        on_disk = sorted(path.parent.name for path in root.glob("patches/*/set.yaml"))
+        for name in config.sets:
+            if name not in on_disk:
+                raise unknown_name("set", name, on_disk, str(file))
+            if config.sets.count(name) > 1:
+                raise BadInput(f"{file} lists the set {name!r} twice.", "Keep one of them.")
+        sets = {name: read_document(root / "patches" / name / "set.yaml", PatchSet) for name in config.sets}
+        project = cls(root, config, sets, read_only)
+        project.line_name(None)
+        for line in config.lines.values():
+            project.toolchain(line.toolchain)
+        return project
+
+    def line_name(self, name: str | None) -> str:
+        """`name` if there is such a line; the default line for None."""
+        name = name or self.config.default_line or next(iter(self.config.lines), "")
+        self.line(name)
+        return name
+
+    def line(self, name: str) -> Line:
+        return _choose("line", name, self.config.lines)
+
+    def toolchain(self, name: str) -> ToolchainSpec:
+        return _choose("toolchain", name, {"host": ToolchainSpec(), **self.config.toolchains})
+
+    def profile(self, name: str) -> Profile:
+        return _choose("profile", name, self.config.profiles)
+
+    def set_folder(self, name: str) -> Path:
+        return self.root / "patches" / name
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise BadInput(
+                "There is no fork.yaml here, and the project that ships with torchfork is read-only.",
+                "Run `torchfork init` to copy it into this folder.",
+            )
+
+
+def _choose(kind: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise unknown_name(kind, name, known)
+    return known[name]
