@@ -46,7 +46,7 @@ class Line(Section, frozen=True):
     toolchain: Name = "host"
     buildable: bool = True
     note: str = ""
-    env: dict[str, str] = {}  # build settings
+    env: dict[str, str] = field(default_factory=dict)  # build settings
     requirements: tuple[str, ...] = ()  # added to the wheel
 
     def __post_init__(self) -> None:
@@ -70,12 +70,12 @@ class DebianRoot(Section, frozen=True):
 class ToolchainSpec(Section, frozen=True):
     debian: DebianRoot | None = None  # without it, the ROCm installed on this machine
     rocm: str = ""  # the major.minor version that it must have
-    env: dict[str, str] = {}
+    env: dict[str, str] = field(default_factory=dict)
 
 
 class Profile(Section, frozen=True):
     optimise: bool = True
-    env: dict[str, str] = {}
+    env: dict[str, str] = field(default_factory=dict)
 
 
 class ForkConfig(Section, frozen=True):

@@ -1,0 +1,44 @@
+"""Each session installs the package and calls the command of its name: `nox -s build -- --profile quick`."""
+
+import nox
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_existing_virtualenvs = True
+
+COMMANDS = ["build", "fork", "doctor", "status", "rebase", "pick", "verify", "audit", "test", "release"]
+
+
+def add_command(name: str) -> None:
+    def run_command(session: nox.Session) -> None:
+        session.install("-e", ".")
+        session.run("torchfork", name, *session.posargs)
+
+    run_command.__doc__ = f"Run `torchfork {name}`; options go after `--`."
+    nox.session(name=name)(run_command)
+
+
+for command in COMMANDS:
+    add_command(command)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run torchfork's own tests."""
+    session.install("-e", ".[test]")
+    session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session
+def e2e(session: nox.Session) -> None:
+    """Run the tests that need a provisioned toolchain or real PyTorch sources."""
+    session.install("-e", ".[test]")
+    session.run("pytest", "-m", "e2e", "-rs", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on everything and strict mypy on the source."""
+    session.install("-e", ".[lint]")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
