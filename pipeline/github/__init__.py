@@ -1,0 +1,1 @@
+"""GitHub's REST API: the transport, the replies we read, and the operations on one repository."""

@@ -1,0 +1,166 @@
+"""What we ask of one repository on GitHub."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from pipeline.errors import BadInput
+from pipeline.github import replies
+from pipeline.github.client import Client, not_github
+from pipeline.github.failures import Refused
+
+T = TypeVar("T")
+
+_NAME = r"[A-Za-z0-9][\w-]*/(?!\.\.?$)[\w.-]+"
+_LONGEST_TITLE = 256
+
+
+def name_in_url(url: str) -> str | None:
+    """OWNER/NAME from a remote's https, ssh or scp-like address; None for a folder."""
+    found = re.fullmatch(rf"(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:/?)({_NAME})", url.rstrip("/"), re.ASCII)
+    return found[1].removesuffix(".git") if found else None
+
+
+@dataclass(frozen=True)
+class Hosted:
+    client: Client
+    name: str  # OWNER/NAME
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(_NAME, self.name, re.ASCII):
+            raise BadInput(f"{self.name!r} does not name a GitHub repository.", "Write it as OWNER/NAME.")
+
+    def path(self, *parts: str | int) -> str:
+        return "/".join([f"/repos/{self.name}", *(quote(str(part), safe="") for part in parts)])
+
+    def pull(self, number: int) -> replies.Pull:
+        return self._get(replies.Pull, self.path("pulls", number))
+
+    def commits(self, number: int) -> list[replies.PullCommit]:
+        return self._list(replies.PullCommit, self.path("pulls", number, "commits"))
+
+    def files(self, number: int) -> list[replies.PullFile]:
+        return self._list(replies.PullFile, self.path("pulls", number, "files"))
+
+    def reviews(self, number: int) -> list[replies.Review]:
+        return self._list(replies.Review, self.path("pulls", number, "reviews"))
+
+    def events(self, number: int) -> list[replies.IssueEvent]:
+        return self._list(replies.IssueEvent, self.path("issues", number, "events"))
+
+    def comments(self, number: int) -> list[replies.Comment]:
+        return self._list(replies.Comment, self.path("issues", number, "comments"))
+
+    def check_runs(self, commit: str) -> list[replies.CheckRun]:
+        return self._list(replies.CheckRun, self.path("commits", commit, "check-runs"), key="check_runs")
+
+    def statuses(self, commit: str) -> list[replies.CommitStatus]:
+        return self._list(replies.CommitStatus, self.path("commits", commit, "status"), key="statuses")
+
+    def closed_with_label(self, label: str, since: str) -> set[int]:
+        """The numbers of the closed issues and pull requests with `label` that changed after `since`."""
+        filters = {"state": "closed", "labels": label, "since": since}
+        return {issue.number for issue in self._list(replies.Issue, self.path("issues"), filters)}
+
+    def is_protected(self, branch: str) -> bool:
+        return self._get(replies.Protection, self.path("branches", branch)).protected
+
+    def can_write(self, login: str) -> bool:
+        found = self._get_if_any(replies.Permission, self.path("collaborators", login, "permission"))
+        return found is not None and found.permission in ("admin", "write")  # "maintain" reads as "write"
+
+    def is_in_team(self, team: str, login: str) -> bool:
+        """`team` is ORGANISATION/TEAM."""
+        organisation, slug, member = (quote(part, safe="") for part in (*team.split("/"), login))
+        found = self._get_if_any(
+            replies.Membership, f"/orgs/{organisation}/teams/{slug}/memberships/{member}"
+        )
+        return found is not None and found.state == "active"
+
+    def own_login(self) -> str | None:
+        """Whose token this is; None for a workflow's or an app's, which may not ask."""
+        try:
+            return self._get(replies.User, "/user").login
+        except Refused as refusal:
+            if refusal.status != 403:
+                raise
+            return None
+
+    def find_open_pull(self, head: str, base: str) -> replies.PullSummary | None:
+        filters = {"state": "open", "head": f"{self.name.split('/')[0]}:{head}", "base": base}
+        listed = self._list(replies.PullSummary, self.path("pulls"), filters)
+        return next((pull for pull in listed if (pull.head.ref, pull.base.ref) == (head, base)), None)
+
+    def propose(self, head: str, base: str, title: str, body: str) -> replies.PullSummary:
+        """Open a pull request from the branch `head`, or bring the open one up to date."""
+        text = {"title": title[:_LONGEST_TITLE], "body": body}
+        pull = self.find_open_pull(head, base) or self._open_pull(head, base, text)
+        if (pull.title, pull.body) == (text["title"], body):
+            return pull
+        return self._write(replies.PullSummary, "PATCH", self.path("pulls", pull.number), text)
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        path = self.path("issues", number, "labels")
+        # Adding a label twice changes nothing, so there is no need to look before a retry.
+        self.client.create_once(
+            lambda: None, lambda: self.client.request("POST", path, json={"labels": labels})
+        )
+
+    def add_comment(self, number: int, body: str) -> replies.Comment:
+        return self._write(replies.Comment, "POST", self.path("issues", number, "comments"), {"body": body})
+
+    def edit_comment(self, comment: int, body: str) -> replies.Comment:
+        return self._write(replies.Comment, "PATCH", self.path("issues", "comments", comment), {"body": body})
+
+    def merge(self, number: int, head: str, method: str) -> str:
+        """Merge, and return the new commit. GitHub refuses if the pull request's head is no longer `head`."""
+        wanted = {"sha": head, "merge_method": method}
+        try:
+            return self._write(replies.Merge, "PUT", self.path("pulls", number, "merge"), wanted).sha
+        except Refused:
+            pull = self.pull(number)  # a retry is refused when the first attempt's reply was lost
+            if pull.merged and pull.head.sha == head and pull.merge_commit_sha:
+                return pull.merge_commit_sha
+            raise
+
+    def _open_pull(self, head: str, base: str, text: Mapping[str, str]) -> replies.PullSummary:
+        wanted = {**text, "head": head, "base": base}
+        try:
+            return self.client.create_once(
+                lambda: self.find_open_pull(head, base),
+                lambda: self._write(replies.PullSummary, "POST", self.path("pulls"), wanted),
+            )
+        except Refused as refusal:
+            if refusal.status == 422 and (opened_meanwhile := self.find_open_pull(head, base)):
+                return opened_meanwhile
+            raise
+
+    def _get(self, model: type[T], path: str) -> T:
+        return _convert(self.client.request("GET", path), model)
+
+    def _get_if_any(self, model: type[T], path: str) -> T | None:
+        try:
+            return self._get(model, path)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
+    def _list(
+        self, model: type[T], path: str, filters: Mapping[str, str] | None = None, key: str = ""
+    ) -> list[T]:
+        return [_convert(item, model) for item in self.client.pages(path, filters, key)]
+
+    def _write(self, model: type[T], method: str, path: str, content: Mapping[str, str]) -> T:
+        return _convert(self.client.request(method, path, json=content), model)
+
+
+def _convert(reply: object, model: type[T]) -> T:
+    try:
+        return msgspec.convert(reply, model)
+    except msgspec.ValidationError as error:
+        raise not_github(str(error)) from error

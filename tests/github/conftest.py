@@ -1,0 +1,3 @@
+from tests.github.fixtures import server
+
+__all__ = ["server"]
