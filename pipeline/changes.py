@@ -13,6 +13,22 @@ class Hunk:
     lines: tuple[bytes, ...]
     heading: bytes = b""  # the text after the second @@
 
+    @property
+    def before(self) -> list[bytes]:
+        return [line[1:] for line in self.lines if line[:1] != b"+"]
+
+    @property
+    def after(self) -> list[bytes]:
+        return [line[1:] for line in self.lines if line[:1] != b"-"]
+
+    @property
+    def removed(self) -> list[bytes]:
+        return [line[1:] for line in self.lines if line[:1] == b"-"]
+
+    @property
+    def added(self) -> list[bytes]:
+        return [line[1:] for line in self.lines if line[:1] == b"+"]
+
 
 @dataclass(frozen=True)
 class FileChange:

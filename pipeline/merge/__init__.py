@@ -1,0 +1,1 @@
+"""Merging one file. Pure: bytes in, a resolution or a reason out."""

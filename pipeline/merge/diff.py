@@ -1,0 +1,152 @@
+"""Differences between two sequences: patience diff, with difflib where no item is unique."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from io import BytesIO
+from typing import NamedTuple
+
+Lines = Sequence[bytes]
+Items = Sequence[Hashable]
+
+_MOST_PAIRS_COMPARED = 4_000_000  # difflib is quadratic; a larger stretch counts as replaced
+
+
+class Edit(NamedTuple):
+    """old[start:end] becomes new[new_start:new_end]."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+    @property
+    def inserts(self) -> bool:
+        return self.start == self.end
+
+    @property
+    def deletes(self) -> bool:
+        return self.new_start == self.new_end
+
+    @property
+    def growth(self) -> int:
+        return (self.new_end - self.new_start) - (self.end - self.start)
+
+    def shifted(self, old: int, new: int) -> "Edit":
+        return Edit(self.start + old, self.end + old, self.new_start + new, self.new_end + new)
+
+
+def split_lines(content: bytes) -> list[bytes]:
+    """Lines with their endings. Only a line feed ends one, as in git."""
+    return BytesIO(content).readlines()
+
+
+def edits(old: Items, new: Items) -> list[Edit]:
+    """What turns `old` into `new`. An edit that could stand in several places stands in the last."""
+    found: list[Edit] = []
+    pending = [Edit(0, len(old), 0, len(new))]
+    while pending:
+        gap = trimmed(old, new, pending.pop())
+        if gap.inserts and gap.deletes:
+            continue
+        if gap.inserts or gap.deletes:
+            found.append(gap)
+        elif anchors := _unique_matches(old, new, gap):
+            pending += _between(anchors, gap)
+        else:
+            found += _longest_matches_first(old, new, gap)
+    return _slid_down(old, new, sorted(found))
+
+
+def matches(changes: Sequence[Edit], old_length: int) -> dict[int, int]:
+    """For each old item that `changes` keep, its new position."""
+    kept: dict[int, int] = {}
+    start = new_start = 0
+    for edit in changes:
+        kept.update(zip(range(start, edit.start), range(new_start, edit.new_start), strict=True))
+        start, new_start = edit.end, edit.new_end
+    kept.update((index, index - start + new_start) for index in range(start, old_length))
+    return kept
+
+
+def trimmed(old: Items, new: Items, edit: Edit) -> Edit:
+    start, end, new_start, new_end = edit
+    while start < end and new_start < new_end and old[start] == new[new_start]:
+        start, new_start = start + 1, new_start + 1
+    while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
+        end, new_end = end - 1, new_end - 1
+    return Edit(start, end, new_start, new_end)
+
+
+def occurrences(needle: Items, haystack: Items) -> list[int]:
+    """Every position at which `needle` starts in `haystack`."""
+    wanted, items = list(needle), haystack if isinstance(haystack, list) else list(haystack)
+    found: list[int] = []
+    if not wanted:
+        return found
+    position = -1
+    try:
+        while True:
+            position = items.index(wanted[0], position + 1)
+            if items[position : position + len(wanted)] == wanted:
+                found.append(position)
+    except ValueError:
+        return found
+
+
+def _unique_matches(old: Items, new: Items, gap: Edit) -> list[tuple[int, int]]:
+    """The longest run, in order on both sides, of items that occur once on each."""
+    old_counts = Counter(old[gap.start : gap.end])
+    new_counts = Counter(new[gap.new_start : gap.new_end])
+    places = {new[j]: j for j in range(gap.new_start, gap.new_end) if new_counts[new[j]] == 1}
+    pairs = [
+        (i, places[old[i]]) for i in range(gap.start, gap.end) if old_counts[old[i]] == 1 and old[i] in places
+    ]
+    tops: list[int] = []
+    top_pairs: list[int] = []
+    previous: list[int] = []
+    for number, (_, place) in enumerate(pairs):
+        pile = bisect_left(tops, place)
+        previous.append(top_pairs[pile - 1] if pile else -1)
+        tops[pile : pile + 1] = [place]
+        top_pairs[pile : pile + 1] = [number]
+    run = []
+    number = top_pairs[-1] if top_pairs else -1
+    while number >= 0:
+        run.append(pairs[number])
+        number = previous[number]
+    return run[::-1]
+
+
+def _between(anchors: Iterable[tuple[int, int]], gap: Edit) -> Iterator[Edit]:
+    start, new_start = gap.start, gap.new_start
+    for end, new_end in [*anchors, (gap.end, gap.new_end)]:
+        if (end, new_end) != (start, new_start):
+            yield Edit(start, end, new_start, new_end)
+        start, new_start = end + 1, new_end + 1
+
+
+def _longest_matches_first(old: Items, new: Items, gap: Edit) -> list[Edit]:
+    left, right = old[gap.start : gap.end], new[gap.new_start : gap.new_end]
+    counts = Counter(right)
+    if not 0 < sum(counts[item] for item in left) <= _MOST_PAIRS_COMPARED:
+        return [gap]
+    opcodes = SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
+    return [Edit(*span).shifted(gap.start, gap.new_start) for tag, *span in opcodes if tag != "equal"]
+
+
+def _slid_down(old: Items, new: Items, found: list[Edit]) -> list[Edit]:
+    result: list[Edit] = []
+    for number, edit in enumerate(found):
+        if result and result[-1].end == edit.start:
+            last = result.pop()
+            edit = Edit(last.start, edit.end, last.new_start, edit.new_end)
+        limit = found[number + 1].start if number + 1 < len(found) else len(old)
+        while edit.end < limit and (
+            (edit.inserts and new[edit.new_start] == new[edit.new_end])
+            or (edit.deletes and old[edit.start] == old[edit.end])
+        ):
+            edit = edit.shifted(1, 1)
+        result.append(edit)
+    return result
