@@ -1,5 +1,6 @@
 """The parts of GitHub's replies and events that we read. Other fields are ignored."""
 
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -49,8 +50,13 @@ class Pull(PullSummary, frozen=True, kw_only=True):
     changed_files: int
 
 
+class Authorship(Struct, frozen=True):
+    date: datetime | None = None
+
+
 class CommitText(Struct, frozen=True):
     message: str
+    author: Authorship | None
 
 
 class PullCommit(Struct, frozen=True):

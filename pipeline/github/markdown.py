@@ -1,0 +1,54 @@
+"""Bodies of pull requests and comments, in which users' text cannot become markup, a mention or a command."""
+
+import re
+
+from pipeline import templating
+
+LONGEST_BODY = 65_536
+_LINES_IN_A_BLOCK = 80
+_CUT = "\n\n*Cut short here. Run the command locally to see the rest.*\n"
+
+
+def code(text: object) -> str:
+    """One line as a code span."""
+    line = " ".join(_printable(text).split())
+    ticks = "`" * (_longest_ticks(line) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"{ticks}{line}{ticks}"
+
+
+def block(text: object, language: str = "text") -> str:
+    lines = _printable(text).replace("\r", "").rstrip("\n").split("\n")
+    if len(lines) > _LINES_IN_A_BLOCK:
+        lines[_LINES_IN_A_BLOCK:] = [f"... and {len(lines) - _LINES_IN_A_BLOCK} more lines"]
+    content = "\n".join(lines)
+    fence = "`" * max(3, _longest_ticks(content) + 1)
+    return f"{fence}{language}\n{content}\n{fence}"
+
+
+def render(name: str, /, **values: object) -> str:
+    templates = templating.environment()
+    templates.filters.update(code=code, block=block)
+    text = templating.render(f"github/{name}.md.j2", templates, **values)
+    return shortened(text.strip(), LONGEST_BODY)
+
+
+def shortened(text: str, limit: int) -> str:
+    """Whole lines that fit, without ending inside a block."""
+    if len(text) <= limit:
+        return text
+    kept, safe, fence = text[: limit - len(_CUT)].split("\n")[:-1], 0, ""
+    for number, line in enumerate(kept, 1):
+        if fence:
+            fence = "" if line == fence else fence
+        elif opening := re.fullmatch(r"(```+)\w*", line):
+            fence = opening[1]
+        safe = safe if fence else number
+    return "\n".join(kept[:safe]) + _CUT
+
+
+def _printable(text: object) -> str:
+    return str(text).encode(errors="backslashreplace").decode()  # a path need not be UTF-8
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall(r"`+", text)), default=0)

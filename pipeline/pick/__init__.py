@@ -1,0 +1,1 @@
+"""Cherry-picks: what to pick, where, what it needs first, and publishing the result."""

@@ -1,0 +1,100 @@
+"""Picking a selection onto one target."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pipeline.changes import Change
+from pipeline.git import Identity, Repository
+from pipeline.landing import Landed, Landing, Status, UpstreamCommit, land
+from pipeline.pick.history import Commit, earlier_picks, find_revert, is_ancestor
+from pipeline.pick.prerequisites import Prerequisites, find_prerequisites
+from pipeline.pick.selection import Selection, picked_change
+from pipeline.pick.targets import Target
+
+SEARCH_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class PickOptions:
+    committer: Identity
+    with_prerequisites: bool = False
+    search_seconds: float = SEARCH_SECONDS
+
+
+@dataclass(frozen=True)
+class Backport:
+    target: Target
+    landing: Landing
+    changes: tuple[Change, ...]  # one for each of the landing's patches
+    prerequisites: Prerequisites | None = None  # None where no search was made
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def has_new_commits(self) -> bool:
+        return self.landing.commit not in (None, self.landing.base)
+
+
+def backport(repo: Repository, selection: Selection, target: Target, options: PickOptions) -> Backport:
+    changes = tuple(picked_change(repo, commit, selection.mainline) for commit in selection.commits)
+    copies = earlier_picks(repo, target.commit, [commit.id for commit in selection.commits])
+    present = _present(repo, selection.commits, copies, target.commit)
+    landing = land(repo, target.commit, changes, committer=options.committer)
+    if present and any(landed.status in ("conflict", "resolved") for landed in landing.patches):
+        # The target adapted or outgrew its copy, so content cannot tell; history can.
+        landing = _land_absent(repo, target.commit, changes, present, options.committer)
+    result = Backport(target, landing, changes)
+    if landing.commit is None and options.search_seconds > 0:
+        absent = [change for change in changes if change.commit not in present]
+        found = find_prerequisites(repo, target.commit, absent, copies, options.search_seconds)
+        result = replace(result, prerequisites=found)
+        if found.commits and options.with_prerequisites:
+            changes = (*(change for change in changes if change.commit in present), *found.changes)
+            landing = _land_absent(repo, target.commit, changes, present, options.committer)
+            result = Backport(target, landing, changes, found)
+    return replace(result, warnings=_picked_again(result, present))
+
+
+def _present(
+    repo: Repository, commits: Sequence[Commit], copies: Mapping[str, Commit], target: str
+) -> dict[str, Commit]:
+    """The commits that the target's history holds, as themselves or as copies, and has not reverted."""
+    held = {}
+    for commit in commits:
+        copy = copies.get(commit.id) or (commit if is_ancestor(repo, commit.id, target) else None)
+        if copy and not find_revert(repo, copy, target):
+            held[commit.id] = copy
+    return held
+
+
+def _land_absent(
+    repo: Repository, onto: str, changes: Sequence[Change], present: Mapping[str, Commit], committer: Identity
+) -> Landing:
+    landing = land(
+        repo, onto, [change for change in changes if change.commit not in present], committer=committer
+    )
+    others = iter(landing.patches)
+    patches = []
+    for change in changes:
+        copy = present.get(str(change.commit))
+        if landed := _upstreamed(change, copy) if copy else next(others, None):
+            patches.append(landed)
+        else:
+            break
+    return replace(landing, patches=tuple(patches))
+
+
+def _upstreamed(change: Change, copy: Commit) -> Landed:
+    return Landed(
+        change.name,
+        Status.UPSTREAMED,
+        reason="the target's history has it",
+        upstream_commits=(UpstreamCommit(copy.id, copy.subject),),
+    )
+
+
+def _picked_again(result: Backport, present: Mapping[str, Commit]) -> tuple[str, ...]:
+    return tuple(
+        f"{result.target.name} once had {change.name} (as {copy.id[:12]}) but no longer does; picked again."
+        for change, landed in zip(result.changes, result.landing.patches, strict=False)
+        if landed.commit and (copy := present.get(str(change.commit)))
+    )
