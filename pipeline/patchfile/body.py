@@ -128,7 +128,9 @@ def _read_diffs(lines: list[bytes], at: int, body: Body) -> None:
         _check_skipped(lines, at, body)
         if base := _BASE.match(line):
             body.base = base[1].decode()
-        elif not _NOISE.match(line) and not line.startswith(b"#"):
+        elif at == len(lines) - 1 and line.startswith((b"diff ", b"Index: ")):
+            body.doubts.append(Damaged(at, "this file's header is not followed by its changes"))
+        elif not _NOISE.match(line) and not line.startswith((b"#", b"```")):
             body.signed = body.signed or _is_signature(lines, at)
             if not body.signed and (line.startswith((b"+", b"-", b"@@")) or at == last_end):
                 raise Damaged(at, f"{excerpt(line)} follows the end of the diff above it", RECOUNT)

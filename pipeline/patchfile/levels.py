@@ -34,9 +34,9 @@ def settle(
 
 
 def _parts(name: str, section: Section) -> list[str]:
-    if not section.is_git and "/" not in name:
-        name = name.replace("\\", "/")
-    return re.split("/+", name)
+    if section.is_git:
+        return name.split("/")
+    return re.split("/+", name if "/" in name else name.replace("\\", "/"))
 
 
 def _prefix_length(section: Section) -> int | None:
@@ -103,11 +103,13 @@ def _choose_level(sections: list[Section], tree: Tree, usual: int | None) -> int
     if natural in found and (usual == natural or (lettered and natural == 1)):
         return natural
     likely = [level for level in found if level <= max(natural, 1)]
-    if len(likely) > 1:
+    if len({tuple(_present(part, level, tree)[0] for part in existing) for level in likely}) > 1:
         if [level for level in likely if _all_fit(existing, level, tree)] == [natural]:
             return natural
         choices = " or ".join(f"{_present(existing[0], level, tree)[0]!r} (-p{level})" for level in likely)
         raise Damaged(existing[0].index, f"this could mean {choices}", _STATE_LEVEL)
+    if natural in found:
+        return natural
     # A file that is gone must not be mistaken for its namesake in a folder above.
     for level in found:
         if level <= natural or (

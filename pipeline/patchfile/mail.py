@@ -112,7 +112,8 @@ def _subject(text: str) -> tuple[str, tuple[int, int] | None]:
     if not (tag := _PATCH_TAG.match(text)):
         return text, None
     number = re.search(r"(\d{1,9})/(\d{1,9})", tag[2])
-    return tag[1] + text[tag.end() :], (int(number[1]), int(number[2])) if number else None
+    subject = f"{tag[1].rstrip()} {text[tag.end() :]}".strip()
+    return subject, (int(number[1]), int(number[2])) if number else None
 
 
 def _decode_parts(mail: bytes, index: int) -> tuple[list[bytes], str]:

@@ -3,6 +3,7 @@
 import codecs
 import importlib
 import io
+import re
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from pipeline.patchfile.parsed import MAKE_AGAIN, Damaged
 
 SIZE_LIMIT = 128_000_000
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"BZh91AY": "bz2"}
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\xfd7zXZ\0": "lzma", rb"BZh\d1AY": "bz2"}
 _WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -55,7 +56,7 @@ def _read(path: Path) -> bytes:
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", "Correct the path.") from error
     for magic, module in _COMPRESSIONS.items():
-        if data.startswith(magic) and len(data) <= SIZE_LIMIT:
+        if re.match(magic, data) and len(data) <= SIZE_LIMIT:
             data = _unpack(data, module, path)
     if len(data) > SIZE_LIMIT:
         raise BadInput(

@@ -1,0 +1,1 @@
+"""Daily work on a project: storing, rebasing, editing and exporting its patch files."""
