@@ -1,0 +1,1 @@
+"""Telling the fork's test failures from upstream's and the machine's."""
