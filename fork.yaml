@@ -21,6 +21,10 @@ lines:
       suite: trixie
       sha256: 099a9601bc40d67656e75735c44abedb0fbe92d08817852ab7472eebb7e6ddff
       packaging_sha256: 3290d4e5168b6e44191882213f61ad41c134a912fe11a44364c2e74f81f68af0
+    # The checked-in header must match the system's flatbuffers.
+    prepare:
+      - [flatc, --cpp, --gen-mutable, --scoped-enums, -o, torch/csrc/jit/serialization,
+         torch/csrc/jit/serialization/mobile_bytecode.fbs]
     # Debian's source has no submodules: use system libraries, and switch off what has none.
     env:
       USE_SYSTEM_LIBS: ON
@@ -46,7 +50,13 @@ lines:
       git: https://github.com/pytorch/pytorch.git
       ref: v2.14.1
 
-sets: []
+sets:
+  - debian-rocm
+  - fused-sgd-host-wait
+  - atomic-add-arch
+  - rccl-alltoall
+  - fine-grain-pcie
+  - multi-gpu-tests
 
 toolchains:
   host: {}
@@ -54,6 +64,7 @@ toolchains:
     rocm: "6.4"
     debian:
       suite: trixie
+      disk_gb: 15
       install:
         - packages: [
             g++, make, cmake, ninja-build, ccache, mold, git, patch, patchelf,
@@ -93,3 +104,56 @@ profiles:
   release: {}
   quick:
     optimise: false
+
+# docs/testing.md describes these keys.
+suites:
+  smoke:
+    tests:
+      - file: smoke.py
+  core:
+    requirements: &upstream-needs [expecttest, hypothesis, numpy, psutil, pytest, pyyaml, setuptools]
+    env: {CUDA_VISIBLE_DEVICES: "-1", HIP_VISIBLE_DEVICES: "-1"}  # the same tests on every machine
+    retries: 1
+    min_tests: 2000
+    tests:
+      - upstream: test_torch.py
+      - upstream: test_autograd.py
+      - upstream: test_nn.py
+      - upstream: test_optim.py
+  gpu:
+    gpus: 1
+    timeout: 120
+    env: {HSA_FORCE_FINE_GRAIN_PCIE: 1}
+    tests:
+      - {file: fused_sgd.py, torch: ">=2.4"}
+      - file: atomic_add.py
+      - file: fine_grain.py
+  multi-gpu:
+    gpus: 2
+    features: [nccl, gloo]
+    requirements: *upstream-needs
+    env: {PYTORCH_TEST_WITH_ROCM: 1, HSA_FORCE_FINE_GRAIN_PCIE: 1}
+    timeout: 600
+    retries: 1
+    tests:
+      - file: all_to_all.py
+      - file: fine_grain.py
+      - upstream: distributed/test_c10d_common.py
+      - upstream: distributed/test_c10d_gloo.py
+      - upstream: distributed/test_c10d_nccl.py
+      - upstream: distributed/test_c10d_spawn_nccl.py
+      - upstream: distributed/test_nccl.py
+  # The device tests on the CPU. They show that the tests work, and nothing about a GPU.
+  rehearsal:
+    features: [gloo]
+    env: {TORCHFORK_DEVICE: cpu, HSA_FORCE_FINE_GRAIN_PCIE: 1}
+    tests:
+      - {file: fused_sgd.py, torch: ">=2.4"}
+      - file: atomic_add.py
+      - file: fine_grain.py
+      - file: all_to_all.py
+
+bot:
+  merge_rules:
+    - name: maintainers
+      patterns: ["**"]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from pipeline.console import log
 from pipeline.errors import BadInput, Failed, MachineLacks
@@ -97,30 +98,38 @@ class Repository:
     def attempt(
         self,
         *arguments: str | Path,
-        stdin: bytes = b"",
+        stdin: bytes | BinaryIO = b"",
         env: Mapping[str, str] | None = None,
         user_settings: bool = False,
+        timeout: float | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
         """Run git and leave the exit code to the caller. `user_settings` keeps credentials and proxies."""
         place = [f"--git-dir={self.git_dir}"]
         if self.work_tree:
             place += ["-C", str(self.work_tree), f"--work-tree={self.work_tree}"]
-        return _execute([*place, *map(str, arguments)], stdin, env, user_settings)
+        return _execute([*place, *map(str, arguments)], stdin, env, user_settings, timeout)
 
     def run(
         self,
         *arguments: str | Path,
-        stdin: bytes = b"",
+        stdin: bytes | BinaryIO = b"",
         env: Mapping[str, str] | None = None,
         user_settings: bool = False,
+        timeout: float | None = None,
     ) -> bytes:
-        done = self.attempt(*arguments, stdin=stdin, env=env, user_settings=user_settings)
+        done = self.attempt(*arguments, stdin=stdin, env=env, user_settings=user_settings, timeout=timeout)
         if done.returncode:
-            raise GitFailed(str(arguments[0]), _text(done.stderr))
+            raise GitFailed(str(arguments[2 if arguments[0] == "-c" else 0]), _text(done.stderr))
         return done.stdout
 
-    def text(self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
-        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).rstrip("\n")
+    def text(
+        self,
+        *arguments: str | Path,
+        stdin: bytes | BinaryIO = b"",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env, timeout=timeout)).rstrip("\n")
 
     def find(self, revision: str, kind: str = "commit") -> str | None:
         done = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
@@ -184,9 +193,10 @@ def _environment(user_settings: bool) -> dict[str, str]:
 
 def _execute(
     arguments: list[str],
-    stdin: bytes = b"",
+    stdin: bytes | BinaryIO = b"",
     env: Mapping[str, str] | None = None,
     user_settings: bool = False,
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     # GitPython's own runner can only add to the environment, and we must also take from it.
     pinned = [word for name, value in _PINNED.items() for word in ("-c", f"{name}={value}")]
@@ -194,7 +204,9 @@ def _execute(
     try:
         done = subprocess.run(
             [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *pinned, *arguments],
-            input=stdin,
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
+            timeout=timeout,
             capture_output=True,
             env={**_environment(user_settings), **(env or {})},
         )

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +42,7 @@ def run(
     on_line: Callable[[str], None] | None = None,
     timeout: float | None = None,
     check: bool = True,
+    title: str = "",
 ) -> Finished:
     """Run `command`, never through a shell. `env`, when given, is the child's whole environment."""
     words = [str(word) for word in command]
@@ -55,6 +56,7 @@ def run(
             transcript = stack.enter_context(log_file.open("a", buffering=1, encoding="utf-8"))
             transcript.write(f"$ {shlex.join(words)}\n")
         child = stack.enter_context(_start(words, cwd, env))
+        stack.enter_context(_orphan_guard(child))
         stack.callback(_stop, child)
         if timeout is not None:
             timer = threading.Timer(timeout, _expire, (child, expired))
@@ -71,7 +73,7 @@ def run(
         child.wait()
     finished = Finished(child.returncode, "".join(lines), expired.is_set())
     if check and (finished.code or finished.timed_out):
-        raise _failure(words[0], finished, log_file)
+        raise _failure(title or Path(words[0]).name, finished, log_file)
     return finished
 
 
@@ -99,6 +101,19 @@ def _start(words: list[str], cwd: Path | None, env: Mapping[str, str] | None) ->
         ) from error
 
 
+@contextmanager
+def _orphan_guard(child: subprocess.Popen[bytes]) -> Iterator[None]:
+    """After `kill -9` we can stop nothing, so a shell that sees our pipe close stops the child for us."""
+    script = ["/bin/sh", "-c", 'read _; kill -TERM "-$0"', str(child.pid)]
+    with subprocess.Popen(
+        script, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    ) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
+
+
 def _expire(child: subprocess.Popen[bytes], expired: threading.Event) -> None:
     expired.set()
     _stop(child)
@@ -118,4 +133,4 @@ def _failure(program: str, finished: Finished, log_file: Path | None) -> Failed 
         return disk_full()
     how = "ran out of time" if finished.timed_out else f"exited with {finished.code}"
     next_step = f"The full log is {log_file}." if log_file else "Run with --verbose to see all its output."
-    return Failed(f"{Path(program).name} {how}:\n{finished.tail}", next_step)
+    return Failed(f"{program} {how}:\n{finished.tail}", next_step)

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 from packaging.version import InvalidVersion, Version
 
+from pipeline.config.bot import BotConfig
 from pipeline.config.document import Section
 from pipeline.config.sets import SourceKind
+from pipeline.config.suites import Suite
 
 # Names become folders and git refs.
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*\Z")]
@@ -47,6 +49,7 @@ class Line(Section, frozen=True):
     buildable: bool = True
     note: str = ""
     env: dict[str, str] = field(default_factory=dict)  # build settings
+    prepare: tuple[tuple[str, ...], ...] = ()  # commands that regenerate sources, after hipify
     requirements: tuple[str, ...] = ()  # added to the wheel
 
     def __post_init__(self) -> None:
@@ -65,6 +68,7 @@ class DebianRoot(Section, frozen=True):
     suite: Name
     install: tuple[PackageStep, ...]
     mirror: str = ""
+    disk_gb: float = 2  # checked before anything is downloaded
 
 
 class ToolchainSpec(Section, frozen=True):
@@ -87,3 +91,5 @@ class ForkConfig(Section, frozen=True):
     profiles: dict[Name, Profile] = field(
         default_factory=lambda: {"release": Profile(), "quick": Profile(optimise=False)}
     )
+    suites: dict[Name, Suite] = field(default_factory=dict)
+    bot: BotConfig = field(default_factory=BotConfig)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from pipeline.config.document import read_document
 from pipeline.config.fork import ForkConfig, Line, Profile, ToolchainSpec
 from pipeline.config.sets import PatchSet
+from pipeline.config.transaction import finish_interrupted
 from pipeline.errors import BadInput, unknown_name
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class Project:
 
     @classmethod
     def load(cls, root: Path, read_only: bool = False) -> "Project":
+        finish_interrupted(root)
         file = root / "fork.yaml"
         config = read_document(file, ForkConfig)
         on_disk = sorted(path.parent.name for path in root.glob("patches/*/set.yaml"))
@@ -44,8 +46,12 @@ class Project:
         sets = {name: read_document(root / "patches" / name / "set.yaml", PatchSet) for name in config.sets}
         project = cls(root, config, sets, read_only)
         project.line_name(None)
-        for line in config.lines.values():
+        for name, line in config.lines.items():
             project.toolchain(line.toolchain)
+            if line.source.tarball and not line.source.sha256:
+                raise BadInput(
+                    f"{file}: the tarball of line {name} has no sha256.", "Add what sha256sum prints."
+                )
         return project
 
     def line_name(self, name: str | None) -> str:

@@ -44,6 +44,10 @@ class PatchEntry(Section, frozen=True):
         require_range(self.superseded)
         if self.submodule:
             require_inner_path(self.submodule)
+        if self.submodule and self.after_hipify:
+            raise ValueError(
+                "the hipified tree has no submodules: drop `submodule`, and use paths from its top"
+            )
 
     @property
     def label(self) -> str:

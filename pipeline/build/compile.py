@@ -1,0 +1,106 @@
+"""Running PyTorch's own build, and explaining its failures."""
+
+import os
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline import machine
+from pipeline.build.backend import backend_for
+from pipeline.build.watch import BuildWatcher
+from pipeline.build.workspace import Workspace, source_commit
+from pipeline.config.fork import Profile
+from pipeline.console import duration, say, status_line, warn
+from pipeline.errors import Failed, MachineLacks
+from pipeline.files import key_of, write_atomically
+from pipeline.process import Finished, disk_full
+from pipeline.series.blame import patches_touching
+from pipeline.series.fork import Fork
+
+
+@dataclass(frozen=True)
+class Compiled:
+    wheel: Path  # as PyTorch's build wrote it; the package stage makes the one that is kept
+    seconds: float  # in PyTorch's build during this run
+
+
+def memory_per_job(profile: Profile) -> int:
+    """With a margin: most files need under 1 GB, but a few kernels need several times that."""
+    return (3 if profile.optimise else 2) * machine.GB
+
+
+def choose_jobs(profile: Profile) -> int:
+    return max(1, min(machine.cores(), machine.free_memory() // memory_per_job(profile)))
+
+
+def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> Compiled:
+    """The caller holds the workspace."""
+    target, commit = workspace.target, source_commit(fork, workspace.target)
+    output = workspace.folder / "wheel" / key_of(commit, target.settings, target.toolchain.key)
+    if not output.exists():
+        started = time.monotonic()
+        workspace.prepare(fork.repo, commit, fork.require_commit())
+        draft = workspace.folder / "wheel.draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace))
+        shutil.rmtree(output.parent, ignore_errors=True)
+        output.parent.mkdir()
+        draft.rename(output)
+        seconds = time.monotonic() - started
+        say(f"Compiled in {duration(seconds)}")
+        return Compiled(next(output.glob("*.whl")), seconds)
+    say("Nothing has changed since the last compile")
+    return Compiled(next(output.glob("*.whl")), 0)
+
+
+def _remembered_limit(workspace: Workspace) -> int:
+    """The kernel may have killed the last run along with its compiler; do not walk into that again."""
+    limit, jobs = workspace.folder / "job-limit", choose_jobs(workspace.target.profile)
+    return min(jobs, int(limit.read_text())) if limit.exists() else jobs
+
+
+def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: int) -> None:
+    backend = backend_for(workspace)
+    while True:
+        say(f"Compiling {workspace.target.name} with {jobs} jobs (log: {workspace.log})")
+        with status_line() as show:
+            watcher = BuildWatcher(show)
+            finished = workspace.target.toolchain.run(
+                [*backend.command, output],
+                cwd=workspace.tree,
+                env=backend.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)},
+                writable=[workspace.folder],
+                log_file=workspace.log,
+                on_line=watcher.read,
+                check=False,
+            )
+        if finished.code == 0:
+            (workspace.folder / "job-limit").unlink(missing_ok=True)
+            return
+        if watcher.disk_full:
+            raise disk_full()
+        if not watcher.out_of_memory:
+            raise _explain(fork, workspace, watcher, finished)
+        if jobs == 1:
+            raise MachineLacks(
+                "A compiler was killed, most likely for lack of memory, although it ran alone.",
+                "Free some memory or add swap, then run the same command: it goes on from there.",
+            )
+        jobs //= 2
+        write_atomically(workspace.folder / "job-limit", str(jobs))
+        warn("a compiler was killed, most likely for lack of memory; going on with fewer jobs")
+
+
+def _explain(fork: Fork, workspace: Workspace, watcher: BuildWatcher, finished: Finished) -> Failed:
+    lines = ["The build failed:", *(watcher.first_error or [finished.tail])]
+    if watcher.error_file:
+        file = os.path.relpath(workspace.tree / watcher.error_file, workspace.tree)
+        if patches := patches_touching(fork, file):
+            lines.append(f"{file} is changed by {', '.join(patches)}.")
+        elif (workspace.tree / file).is_file():
+            lines.append(f"No patch changes {file}.")
+    next_step = (
+        f"The full log is {workspace.log}. Mend the cause and run the same command: it goes on from there."
+    )
+    return Failed("\n".join(lines).replace(f"{workspace.tree}/", ""), next_step)

@@ -1,0 +1,29 @@
+# Read right after PyTorch's project() call (CMAKE_PROJECT_INCLUDE), so that no source needs a patch for it.
+include_guard(GLOBAL)
+
+set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_CURRENT_LIST_DIR}/cxx" CACHE STRING "" FORCE)
+set(HIP_HIPCC_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/hipcc" CACHE FILEPATH "" FORCE)
+
+if("$ENV{TORCHFORK_UNOPTIMISED}")
+  # Each instruction set is another copy of every CPU kernel, and is pointless at -O0.
+  foreach(found C_AVX2_FOUND CXX_AVX2_FOUND C_AVX512_FOUND CXX_AVX512_FOUND)
+    set(${found} FALSE CACHE BOOL "" FORCE)
+  endforeach()
+endif()
+
+# PyTorch pins the name mangling of HIP code alone. With a newer clang for the host everything still
+# links, and `import torch` then fails on an undefined symbol.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND EXISTS "${CMAKE_SOURCE_DIR}/cmake/Dependencies.cmake")
+  file(STRINGS "${CMAKE_SOURCE_DIR}/cmake/Dependencies.cmake" torchfork_abi REGEX "^[^#]*-fclang-abi-compat=")
+  if(torchfork_abi MATCHES "-fclang-abi-compat=[0-9]+")
+    string(APPEND CMAKE_CXX_FLAGS " ${CMAKE_MATCH_0}")
+  endif()
+endif()
+
+# Left to itself, PyTorch prints one status line and builds for the CPU.
+function(torchfork_require_rocm)
+  if(NOT USE_ROCM)
+    message(FATAL_ERROR "PyTorch is about to build without ROCm: it found no HIP under $ENV{ROCM_PATH}.")
+  endif()
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL torchfork_require_rocm)

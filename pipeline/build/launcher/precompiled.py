@@ -1,0 +1,103 @@
+"""Running a clang command with precompiled headers.
+
+A HIP file is parsed once for the host and once for each GPU, and each pass needs a header of its own. The
+driver has no option for that, so we ask it for its jobs (-###) and run them ourselves.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+
+# Options that differ from file to file without changing what a header means.
+_PER_FILE_WITH_VALUE = {"-o", "-MT", "-dependency-file", "-main-file-name", "-fcuda-include-gpubinary"}
+_PER_FILE = re.compile(r"-W|-cuid=|-f(debug|coverage)-compilation-dir=|-emit-(obj|llvm)|-sys-header-deps")
+
+
+def value_of(command: list[str], option: str) -> str:
+    return command[command.index(option) + 1] if option in command[:-1] else ""
+
+
+def compile_with_headers(command: list[str], headers: tuple[str, ...], store: str) -> int | None:
+    """The exit code; None where the plain command should run, so that any error shown is the real one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = _jobs_of(command, scratch)
+        if not any("-cc1" in job for job in jobs):  # not clang
+            return None
+        warnings = b""
+        for job in jobs:
+            if "-cc1" in job and value_of(job, "-x") in ("c++", "hip"):
+                if not (precompiled := _precompiled_for(job, headers, store)):
+                    return None
+                job += ["-include-pch", precompiled]
+            done = subprocess.run(job, stderr=subprocess.PIPE)
+            if done.returncode == -9:  # out of memory; the plain command needs no less
+                return done.returncode
+            if done.returncode:
+                _note_fallback(store, value_of(command, "-c"), done.stderr)
+                return None
+            warnings += done.stderr
+    sys.stderr.buffer.write(warnings)
+    return 0
+
+
+def _jobs_of(command: list[str], scratch: str) -> list[list[str]]:
+    listing = subprocess.run([*command, "-###"], capture_output=True, env={**os.environ, "TMPDIR": scratch})
+    lines = [] if listing.returncode else os.fsdecode(listing.stderr).splitlines()
+    return [shlex.split(line.replace("\\$", "$")) for line in lines if line.startswith(' "')]
+
+
+def _precompiled_for(job: list[str], headers: tuple[str, ...], store: str) -> str | None:
+    shared = _shared_options(job)
+    stem = os.path.join(store, hashlib.sha256(repr((shared, headers)).encode()).hexdigest()[:20])
+    os.makedirs(store, exist_ok=True)
+    with open(f"{stem}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if os.path.exists(f"{stem}.failed"):
+            return None
+        if not _is_fresh(stem):
+            with open(f"{stem}.h", "w") as file:
+                file.writelines(f"#include <{header}>\n" for header in headers)
+            outputs = ["-dependency-file", f"{stem}.d", "-MT", "pch", "-sys-header-deps", "-o", f"{stem}.pch"]
+            made = subprocess.run(
+                [*shared, "-w", "-emit-pch", "-fpch-instantiate-templates", *outputs, f"{stem}.h"],
+                stderr=subprocess.PIPE,
+            )
+            if made.returncode:
+                with open(f"{stem}.failed", "wb") as failure:
+                    failure.write(made.stderr)
+                return None
+    return f"{stem}.pch"
+
+
+def _shared_options(job: list[str]) -> list[str]:
+    shared = []
+    words = iter(job[:-1])  # the last word is the source file
+    for word in words:
+        if word in _PER_FILE_WITH_VALUE:
+            next(words)
+        elif not _PER_FILE.match(word):
+            shared.append(word)
+    return shared
+
+
+def _is_fresh(stem: str) -> bool:
+    try:
+        made = os.stat(f"{stem}.pch").st_mtime_ns
+        with open(f"{stem}.d") as file:
+            inputs = re.findall(r"(?:\\ |[^\s\\])+", file.read())[1:]
+        return all(os.stat(path.replace("\\ ", " ")).st_mtime_ns <= made for path in inputs)
+    except OSError:
+        return False
+
+
+def _note_fallback(store: str, source: str, errors: bytes) -> None:
+    first = next((line for line in errors.splitlines() if b"error" in line), b"")
+    with open(os.path.join(store, "fallbacks.log"), "ab") as log:
+        log.write(os.fsencode(source) + b": " + first + b"\n")

@@ -1,0 +1,86 @@
+"""A target: everything that tells one wheel from another."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pipeline import machine
+from pipeline.config.fork import Line, Profile
+from pipeline.errors import BadInput, unknown_name
+from pipeline.toolchain import Toolchain
+
+DEFAULT_ARCH = "gfx90a"
+
+# LLVM's AMDGPU processors from GCN 3 on. One that is newer than this list is left to the compiler.
+_KNOWN_ARCHS = """
+    gfx801 gfx802 gfx803 gfx805 gfx810 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941
+    gfx942 gfx950 gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036
+    gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx1200 gfx1201 gfx1250 gfx9-generic
+    gfx9-4-generic gfx10-1-generic gfx10-3-generic gfx11-generic gfx12-generic
+""".split()  # noqa: SIM905
+_LATER_ARCH = re.compile(r"gfx(11[5-9]\d|1[2-9]\d[0-9a-f]|1[2-9](-\d)?-generic)")
+_FEATURES = re.compile(r"(:sramecc[+-])?(:xnack[+-])?")
+
+# Defaults that fork.yaml may change, and settings that it may not.
+_DEFAULTS = {"BUILD_TEST": "0", "USE_CCACHE": "0", "CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
+_FIXED = {"USE_ROCM": "1", "USE_CUDA": "0", "USE_XPU": "0", "PYTORCH_BUILD_NUMBER": "1"}
+
+
+@dataclass(frozen=True)
+class Target:
+    line_name: str
+    line: Line
+    toolchain: Toolchain
+    python: str  # major.minor
+    archs: tuple[str, ...]
+    profile_name: str
+    profile: Profile
+    unpatched: bool = False
+
+    @property
+    def workspace_name(self) -> str:
+        """An unpatched wheel shares its folder with the patched one, so only what differs is compiled."""
+        archs = "_".join(self.archs).replace(":", ".")
+        return f"{self.line_name}-{self.toolchain.name}-py{self.python}-{archs}-{self.profile_name}"
+
+    @property
+    def name(self) -> str:
+        return self.workspace_name + ("-unpatched" if self.unpatched else "")
+
+    @property
+    def version(self) -> str:
+        """Such as 2.6.0+rocm6.4.rev.3. PEP 440 compares the number as a number only when it stands alone,
+        and "base" and "quick" sort below "rev", so pip never prefers those wheels."""
+        kinds = ["base"] * self.unpatched + ["rev" if self.profile.optimise else "quick"]
+        local = ".".join([f"rocm{self.toolchain.rocm_line}", *kinds, str(self.line.revision)])
+        return f"{Version(self.line.torch).public}+{local}"
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The environment that PyTorch's build reads."""
+        return {
+            **_DEFAULTS,
+            **self.toolchain.env,
+            **self.line.env,
+            **self.profile.env,
+            **_FIXED,
+            "PYTORCH_ROCM_ARCH": ";".join(self.archs),
+            "PYTORCH_BUILD_VERSION": self.version,
+            "TORCHFORK_UNOPTIMISED": str(int(not self.profile.optimise)),
+        }
+
+
+def choose_archs(asked: Iterable[str]) -> tuple[str, ...]:
+    """Those asked for (lists may use commas or semicolons), else this machine's GPUs, else the default."""
+    archs = {arch for words in asked for arch in re.findall(r"[^,;\s]+", words.lower())}
+    for arch in archs:
+        processor = arch.partition(":")[0]
+        if processor not in _KNOWN_ARCHS and not _LATER_ARCH.fullmatch(processor):
+            raise unknown_name("architecture", processor, _KNOWN_ARCHS)
+        if not _FEATURES.fullmatch(arch.removeprefix(processor)):
+            raise BadInput(
+                f"{arch!r} has an unknown feature.", "Write features as in gfx90a:sramecc+:xnack-."
+            )
+    return tuple(sorted(archs or set(machine.gpu_architectures()) or {DEFAULT_ARCH}))

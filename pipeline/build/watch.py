@@ -1,0 +1,49 @@
+"""Reading the build's output as it comes: how far it is, and what went wrong first."""
+
+import re
+import time
+from collections.abc import Callable
+
+from pipeline.build.launcher.__main__ import KILLED
+from pipeline.console import duration
+from pipeline.process import DISK_FULL
+
+_STEP = re.compile(r"\[(\d+)/(\d+)\] ")
+_ERROR = re.compile(r"^(?P<file>[^\s:][^:]*)(:\d+){0,2}: (fatal )?error: |^CMake Error( at (?P<list>[^:]+))?")
+_OUT_OF_MEMORY = re.compile(f"{KILLED}|Killed signal|command: Killed|out of memory|Cannot allocate memory")
+_EXCERPT_LINES = 8
+_STEPS_BEFORE_AN_ESTIMATE = 20
+
+
+class BuildWatcher:
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._first_step_at: float | None = None
+        self._collecting = False
+        self.first_error: list[str] = []
+        self.error_file = ""
+        self.out_of_memory = False
+        self.disk_full = False
+
+    def read(self, line: str) -> None:
+        if step := _STEP.match(line):
+            self._collecting = False
+            self._show(self._progress(int(step[1]), int(step[2])))
+            return
+        self.out_of_memory |= bool(_OUT_OF_MEMORY.search(line))
+        self.disk_full |= DISK_FULL in line
+        if not self.first_error and (error := _ERROR.match(line)):
+            self.error_file = error["file"] or error["list"] or ""
+            self._collecting = True
+        if self._collecting and len(self.first_error) < _EXCERPT_LINES:
+            self.first_error.append(line.rstrip()[:400])
+
+    def _progress(self, done: int, total: int) -> str:
+        now = time.monotonic()
+        if self._first_step_at is None:
+            self._first_step_at = now
+        spent = now - self._first_step_at
+        text = f"  {done} of {total} steps in {duration(spent)}"
+        if done >= _STEPS_BEFORE_AN_ESTIMATE:
+            text += f", about {duration(spent / done * (total - done))} left"
+        return text

@@ -1,0 +1,1 @@
+"""From a line's base and the patch sets to its fork."""

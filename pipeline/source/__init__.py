@@ -1,0 +1,34 @@
+"""From a line's source to its base commit, in the one repository that all lines share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.config.fork import Source
+from pipeline.git import Repository
+from pipeline.source.mirror import fetch_commit, locate, shared_repository, writing_mirror
+
+__all__ = ["Base", "fetch_base", "shared_repository"]
+
+
+@dataclass(frozen=True)
+class Base:
+    repo: Repository
+    commit: str
+    source: Source  # as it was given, with the hashes of what was fetched filled in
+    location: str = ""  # a git source's URL or absolute path, which its submodules' may be relative to
+
+
+def fetch_base(source: Source, relative_to: Path) -> Base:
+    """Fetch `source` unless it is there already. Paths in it start from `relative_to`."""
+    repo = shared_repository()
+    with writing_mirror(repo):
+        if source.git:
+            location = locate(source.git, relative_to)
+            return Base(repo, fetch_commit(repo, location, source.ref), source, location)
+        # These import requests, which a git source does without.
+        from pipeline.source.archives import import_debian, import_tarball
+
+        commit, pinned = (
+            import_debian(repo, source) if source.debian else import_tarball(repo, source, relative_to)
+        )
+        return Base(repo, commit, pinned)
