@@ -25,21 +25,33 @@ def find_mirror(configured: str = "") -> str:
     return mirror
 
 
-def require_programs(*programs: str) -> None:
-    """Install what is missing where we are root; otherwise say how to."""
+def require_apt() -> None:
+    if not shutil.which("apt-get"):
+        raise MachineLacks(
+            "This line's source is a Debian package, and this machine has no apt-get.",
+            "Run on Debian or Ubuntu (a container will do), or give a git or tarball source with --source.",
+        )
+
+
+def installable_packages(*programs: str) -> list[str]:
+    """The packages that `programs` still need. Where we may not install them, says how to."""
     packages = [PACKAGE_OF[program] for program in programs if not shutil.which(program)]
     if "mmdebstrap" in programs:
         if not KEYRING.exists():
             packages.append("debian-archive-keyring")
         if os.geteuid() and not shutil.which("newuidmap"):
             packages.append("uidmap")
-    if not packages:
-        return
     problem = f"This machine lacks {', '.join(packages)}."
-    if not shutil.which("apt-get"):
+    if packages and not shutil.which("apt-get"):
         raise MachineLacks(problem, "Install that with your package manager, or use `--toolchain host`.")
-    if os.geteuid():
+    if packages and os.geteuid():
         raise MachineLacks(problem, f"Run: sudo apt-get install {' '.join(packages)}")
+    return packages
+
+
+def require_programs(*programs: str) -> None:
+    if not (packages := installable_packages(*programs)):
+        return
     say(f"Installing {', '.join(packages)}")
     quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
     run(["apt-get", "update"], check=False)  # one dead third-party source must not stop us

@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.console import size
@@ -40,15 +41,15 @@ def disk_used(folder: Path) -> int:
     return sum(os.lstat(file).st_blocks * 512 for file in files if os.path.lexists(file))
 
 
-def require_disk(path: Path, gigabytes: float, purpose: str, already_there: Path | None = None) -> None:
+def require_disk(path: Path, gigabytes: float, purpose: str, already_there: Iterable[Path] = ()) -> None:
     """`already_there` is what an earlier, unfinished run wrote; it need not fit twice."""
     free, needed = free_disk(path), gigabytes * GB
-    if free < needed and already_there:
-        needed -= disk_used(already_there)
+    if free < needed:
+        needed -= sum(map(disk_used, already_there))
     if free < needed:
         raise MachineLacks(
             f"{size(needed)} of disk is needed for {purpose}, but {path} has {size(free)} free.",
-            "Free some space (`torchfork clean` shows what it holds), or set TORCHFORK_HOME to a larger disk.",
+            "Free some space (`torchfork clean` shows what it holds), or set TORCHFORK_HOME elsewhere.",
         )
 
 

@@ -3,17 +3,12 @@
 import shutil
 from dataclasses import dataclass, replace
 
-from pipeline import machine
-from pipeline.build.compile import memory_per_job
+from pipeline.build.doctor import examine, require_healthy
 from pipeline.build.target import Target
-from pipeline.build.workspace import Workspace
-from pipeline.config.fork import Line, Profile
+from pipeline.config.fork import Line
 from pipeline.config.project import Project
-from pipeline.console import size
 from pipeline.errors import BadInput, MachineLacks
 from pipeline.toolchain import Toolchain, require_toolchain
-
-BUILD_DISK_GB = 8
 
 
 @dataclass(frozen=True)
@@ -33,21 +28,11 @@ class Request:
 
 def check_request(project: Project, request: Request) -> None:
     """All that can be refused before anything is downloaded."""
-    project.toolchain(request.toolchain_name)
-    require_memory(project.profile(request.profile))
+    spec, profile = project.toolchain(request.toolchain_name), project.profile(request.profile)
     if not request.line.buildable:
-        raise BadInput(
-            f"Line {request.line_name} cannot be built. {request.line.note}".strip(),
-            "Choose another with --line.",
-        )
-
-
-def require_memory(profile: Profile) -> None:
-    if machine.free_memory() < memory_per_job(profile):
-        raise MachineLacks(
-            f"One compiler needs {size(memory_per_job(profile))} of memory; {size(machine.free_memory())} is free.",
-            "Close other programs, or build on a larger machine.",
-        )
+        problem = f"Line {request.line_name} cannot be built. {request.line.note}"
+        raise BadInput(problem.strip(), "Choose another with --line.")
+    require_healthy(examine(request.line, request.toolchain_name, spec, profile))
 
 
 def resolve_target(project: Project, request: Request) -> Target:
@@ -66,8 +51,6 @@ def resolve_target(project: Project, request: Request) -> Target:
         request.unpatched,
     )
     _require_compiler_knows(toolchain, target.archs)
-    folder = Workspace.of(target).folder
-    machine.require_disk(folder, BUILD_DISK_GB, "the build", already_there=folder)
     return target
 
 

@@ -47,6 +47,7 @@ class Line(Section, frozen=True):
     revision: Annotated[int, Meta(ge=1)] = 1  # raise it whenever the series changes
     toolchain: Name = "host"
     buildable: bool = True
+    disk_gb: float = 10  # checked before a build starts
     note: str = ""
     env: dict[str, str] = field(default_factory=dict)  # build settings
     prepare: tuple[tuple[str, ...], ...] = ()  # commands that regenerate sources, after hipify

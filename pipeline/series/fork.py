@@ -8,6 +8,7 @@ from pipeline.config.project import Project
 from pipeline.errors import BadInput, Conflict
 from pipeline.git import Repository
 from pipeline.landing import Landed, Landing, Status, land, landing_text
+from pipeline.patchfile import tree_of
 from pipeline.series.hipify import hipify, refuse_late_edits
 from pipeline.series.selection import Choice, choose_series
 from pipeline.source import Base, fetch_base
@@ -62,7 +63,8 @@ def make_fork(project: Project, line_name: str, line: Line | None = None, unpatc
     base = fetch_base(line.source, project.root)
 
     def land_strictly(onto: str, choices: Sequence[Choice]) -> Landing:
-        changes = [change for choice in choices for change in choice.changes()]
+        tree = tree_of(base.repo, onto)
+        changes = [change for choice in choices for change in choice.changes(tree)]
         return land(base.repo, onto, changes, strict=True, resolutions=project.root / "patches/resolutions")
 
     fork = land_series(line_name, line, base, series, land_strictly)
@@ -129,8 +131,8 @@ class _Run:
     def require_no_patch_left(self) -> None:
         for choice in self._waiting(bool):
             raise BadInput(
-                f"{choice.name} is for the submodule {choice.entry.submodule}, which this source does not have.",
-                "Correct `submodule` in set.yaml, or limit the patch with `sources: [git]` or a `torch` range.",
+                f"{choice.name} is for the submodule {choice.entry.submodule}, which this source lacks.",
+                "Correct `submodule` in set.yaml, or limit the patch with `sources` or `torch`.",
             )
 
     def land_after_hipify(self, commit: str) -> str | None:
@@ -157,16 +159,15 @@ class _Run:
         if not choices:
             return onto
         landing = self._lander(onto, choices)
-        for choice in choices:
-            self._pending.remove(choice)
-            self._landed[choice.name] = [each for each in landing.patches if belongs_to(each, choice)]
+        names = {choice.name for choice in choices}
+        self._pending = [choice for choice in self._pending if choice.name not in names]
+        for each in landing.patches:
+            self._landed.setdefault(
+                each.name if each.name in names else each.name.rpartition("#")[0], []
+            ).append(each)
         if landing.commit is None:
             raise _Stopped
         return landing.commit
-
-
-def belongs_to(landed: Landed, choice: Choice) -> bool:
-    return landed.name == choice.name or landed.name.rpartition("#")[0] == choice.name
 
 
 def _idle(choice: Choice) -> Landed:

@@ -36,7 +36,7 @@ def push(fork: Fork, remote: str, project_root: Path, expected: str | None = Non
         if there and there not in (commit, expected, fork.repo.find(memory)):
             raise Conflict(
                 f"{branch_of(fork)} on {shown} is at {there}, which was not pushed from here.",
-                f"Import what it adds with `torchfork pick --into SET`, or replace it with `--lease {there}`.",
+                f"Keep what it adds with `torchfork pick --into SET`, or drop it with `--lease {there}`.",
             )
         lease = f"--force-with-lease={ref}:{there}"
         fork.repo.run("push", "--quiet", lease, "--", url, f"{commit}:{ref}", user_settings=True)

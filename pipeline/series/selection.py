@@ -1,7 +1,6 @@
 """Which patches a line takes, and why it leaves the others."""
 
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +8,7 @@ from pipeline.changes import Change
 from pipeline.config.project import Project
 from pipeline.config.sets import PatchEntry, SourceKind, in_range
 from pipeline.errors import BadInput
-from pipeline.patchfile import read_patches
+from pipeline.patchfile import Tree, read_patches
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,12 @@ class Choice:
     def name(self) -> str:
         return f"{self.set_name}/{self.entry.label}"
 
-    def changes(self) -> list[Change]:
-        """Named `set/patch`, or `set/patch#2` where the file holds several commits."""
-        found = read_patches(self.file)
+    def changes(self, tree: Tree | None = None) -> list[Change]:
+        """Named `set/patch`, or `set/patch#2` where the file holds several commits.
+
+        `tree` settles the -p level of a patch that does not state it.
+        """
+        found = read_patches(self.file, tree)
         return [
             replace(change, name=self.name if len(found) == 1 else f"{self.name}#{number}")
             for number, change in enumerate(found, 1)
@@ -64,9 +66,11 @@ def _judge(choice: Choice, torch: str, kind: SourceKind) -> Choice:
 
 
 def _one_variant_each(choices: list[Choice], torch: str) -> list[Choice]:
+    by_name: dict[str, list[Choice]] = {}
+    for choice in choices:
+        by_name.setdefault(choice.name, []).append(choice)
     kept = []
-    for name, group in groupby(sorted(choices, key=lambda choice: choice.name), lambda choice: choice.name):
-        variants = list(group)
+    for name, variants in by_name.items():
         fitting = [choice for choice in variants if choice.verdict != "skipped"]
         landing = [choice for choice in fitting if choice.verdict == "land"]
         if len(landing) > 1:
@@ -76,4 +80,5 @@ def _one_variant_each(choices: list[Choice], torch: str) -> list[Choice]:
                 "Narrow their `torch` ranges in set.yaml, or give them different names.",
             )
         kept.append((landing or fitting or variants)[0])
-    return sorted(kept, key=choices.index)
+    position = {choice: number for number, choice in enumerate(choices)}
+    return sorted(kept, key=position.__getitem__)

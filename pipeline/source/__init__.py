@@ -5,9 +5,16 @@ from pathlib import Path
 
 from pipeline.config.fork import Source
 from pipeline.git import Repository
-from pipeline.source.mirror import fetch_commit, locate, shared_repository, writing_mirror
+from pipeline.source.mirror import (
+    fetch_commit,
+    fetched_for_good,
+    is_local,
+    locate,
+    shared_repository,
+    writing_mirror,
+)
 
-__all__ = ["Base", "fetch_base", "shared_repository"]
+__all__ = ["Base", "fetch_base", "is_at_hand", "shared_repository"]
 
 
 @dataclass(frozen=True)
@@ -32,3 +39,14 @@ def fetch_base(source: Source, relative_to: Path) -> Base:
             import_debian(repo, source) if source.debian else import_tarball(repo, source, relative_to)
         )
         return Base(repo, commit, pinned)
+
+
+def is_at_hand(source: Source, relative_to: Path) -> bool:
+    """Whether `fetch_base` would do without the network."""
+    if not source.debian and is_local(source.git or source.tarball):
+        return True
+    if source.git:
+        return fetched_for_good(shared_repository(), locate(source.git, relative_to), source.ref) is not None
+    from pipeline.source.archives import imported_commit
+
+    return imported_commit(shared_repository(), source) is not None

@@ -1,13 +1,13 @@
 """The tarballs of a Debian source package, through an apt that leaves the machine's own lists alone."""
 
-import shutil
+import re
 import tempfile
 from pathlib import Path
 
 from pipeline import debian
 from pipeline.config.fork import Source
 from pipeline.console import say
-from pipeline.errors import BadInput, MachineLacks
+from pipeline.errors import BadInput
 from pipeline.home import home
 from pipeline.process import run
 from pipeline.source.download import keep, kept_file
@@ -21,11 +21,6 @@ def debian_tarballs(source: Source) -> list[Path]:
     kept = [path for sha256 in wanted.values() if (path := kept_file(sha256))]
     if len(kept) == len(wanted):
         return kept
-    if not shutil.which("apt-get"):
-        raise MachineLacks(
-            "This line's source is a Debian package, and this machine has no apt-get.",
-            "Run on Debian or Ubuntu (a container will do), or give a git or tarball source with --source.",
-        )
     say(f"Downloading Debian's {source.debian}")
     home("downloads").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=home("downloads")) as folder:
@@ -33,7 +28,18 @@ def debian_tarballs(source: Source) -> list[Path]:
         return [_fetch(apt, Path(folder, part[2:]), source, part, sha256) for part, sha256 in wanted.items()]
 
 
+def debian_versions(source: Source) -> list[str]:
+    """The versions of the source's package that its suite has now."""
+    with tempfile.TemporaryDirectory() as folder:
+        # Only numbers are read here; a download is still checked against the keyring or a hash.
+        _, *options = _private_apt(Path(folder), str(source.suite), pinned=True)
+        package = source.debian.partition("=")[0]
+        listing = run(["apt-cache", *options, "showsrc", "--only-source", package], check=False)
+    return re.findall(r"^Version: (\S+)$", listing.output, re.MULTILINE)
+
+
 def _private_apt(folder: Path, suite: str, pinned: bool) -> list[str]:
+    debian.require_apt()
     # Hashes in fork.yaml vouch for the files, so a machine whose keyring predates the suite works too.
     trust = "trusted=yes" if pinned else f"signed-by={debian.KEYRING}"
     (folder / "sources.list").write_text(f"deb-src [{trust}] {debian.find_mirror()} {suite} main\n")

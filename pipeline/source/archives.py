@@ -18,7 +18,7 @@ from pipeline.trees import scratch_index
 def import_tarball(repo: Repository, source: Source, relative_to: Path) -> tuple[str, Source]:
     origin = without_credentials(source.tarball)
     if source.tarball.startswith(("http://", "https://")):
-        if source.sha256 and (commit := repo.find(_ref(source.sha256))):
+        if commit := imported_commit(repo, source):
             return commit, source
         tarball = download(source.tarball, source.sha256)
     else:
@@ -30,8 +30,7 @@ def import_tarball(repo: Repository, source: Source, relative_to: Path) -> tuple
 
 
 def import_debian(repo: Repository, source: Source) -> tuple[str, Source]:
-    hashes = [source.sha256] if source.upstream_only else [source.sha256, source.packaging_sha256]
-    if all(hashes) and (commit := repo.find(_ref(*map(str, hashes)))):
+    if commit := imported_commit(repo, source):
         return commit, source
     upstream, *packaging = debian_tarballs(source)  # each is named by its hash
     commit = _upstream_commit(repo, upstream, upstream.name, source.debian)
@@ -41,6 +40,13 @@ def import_debian(repo: Repository, source: Source) -> tuple[str, Source]:
         repo.run("update-ref", _ref(upstream.name, packaging[0].name), commit)
         source = replace(source, packaging_sha256=packaging[0].name)
     return commit, source
+
+
+def imported_commit(repo: Repository, source: Source) -> str | None:
+    """The base for the hashes that `source` states, if it has been imported."""
+    with_packaging = source.debian and not source.upstream_only
+    hashes = [source.sha256, source.packaging_sha256] if with_packaging else [source.sha256]
+    return repo.find(_ref(*map(str, hashes))) if all(hashes) else None
 
 
 def _ref(*hashes: str) -> str:
@@ -59,7 +65,7 @@ def _upstream_commit(repo: Repository, tarball: Path, sha256: str, origin: str) 
 
 
 def _add_packaging(repo: Repository, upstream: str, tarball: Path, origin: str) -> str:
-    """Debian's folder and its quilt series. Plain `git apply` lands them, as no version of ours may differ."""
+    """Debian's folder and its quilt series. Plain `git apply` keeps the id free of our version."""
     packaging = tree_of_tarball(repo, tarball, origin)
     with scratch_index(repo, upstream) as index:
         index.remove("debian")

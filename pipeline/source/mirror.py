@@ -51,16 +51,23 @@ def has_fetched(repo: Repository, commit: str) -> bool:
     return repo.find(f"refs/upstream/{commit}") is not None
 
 
+def fetched_for_good(repo: Repository, location: str, ref: str) -> str | None:
+    """The commit, where `ref` is a full id or a remote's tag that has been fetched."""
+    return ref if len(ref) == 40 and has_fetched(repo, ref) else repo.find(f"{_memory(location, ref)}/fixed")
+
+
+def _memory(location: str, ref: str) -> str:
+    return f"refs/sources/{key_of(location, ref)}"
+
+
 def fetch_commit(repo: Repository, location: str, ref: str, chosen_by_user: bool = True) -> str:
     """The commit that `ref` names at `location`. A tag or commit is fetched once; a branch is followed."""
-    if len(ref) == 40 and has_fetched(repo, ref):
-        return ref
+    if commit := fetched_for_good(repo, location, ref):
+        return commit
     remote = _Remote(repo, location, chosen_by_user)
     if is_local(location):
         return remote.fetch(Repository.open(Path(location)).resolve(ref))
-    remembered = f"refs/sources/{key_of(location, ref)}"
-    if commit := repo.find(f"{remembered}/fixed"):
-        return commit
+    remembered = _memory(location, ref)
     if re.fullmatch("[0-9a-f]{40}", ref):
         return remote.fetch(ref)
     try:

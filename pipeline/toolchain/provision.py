@@ -51,7 +51,7 @@ def provision_root(name: str, spec: ToolchainSpec, recipe: DebianRoot) -> Toolch
         # One lock for all roots, since they share the downloaded packages.
         with locked(home("locks", "provision"), "the package cache"):
             if not provisioned_root(name, spec):
-                machine.require_disk(folder, recipe.disk_gb, f"toolchain {name}", already_there=folder)
+                machine.require_disk(folder, recipe.disk_gb, f"toolchain {name}", already_there=[folder])
                 say(f"Provisioning toolchain {name} (log: {folder / 'provision.log'})")
                 _Installer(folder, recipe, debian.find_mirror(recipe.mirror)).provision(spec.rocm)
     return ready

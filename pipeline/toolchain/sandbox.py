@@ -25,7 +25,9 @@ def for_work(root: Path, cwd: Path | None, readable: Sequence[Path], writable: S
     words += [*_kernel_folders(), "--ro-bind-try", "/sys", "/sys"]
     for device in _GPU_DEVICES:
         words += ["--dev-bind-try", device, device]
-    shared = {path.absolute(): "--ro-bind" for path in [*([cwd] if cwd else []), *readable]}
+    shared = {path.absolute(): "--ro-bind" for path in readable}
+    if cwd and not any(cwd.absolute().is_relative_to(path.absolute()) for path in writable):
+        shared[cwd.absolute()] = "--ro-bind"
     shared |= {path.absolute(): "--bind" for path in writable}
     for path in sorted(shared):  # outer folders first, or they would hide the inner ones
         words += [shared[path], str(path), str(path)]
