@@ -43,6 +43,10 @@ class FileChange:
     binary_delta: bytes | None = None  # a git delta against the old content
     is_copy: bool = False  # old_path stays
 
+    @property
+    def is_binary(self) -> bool:
+        return self.binary_literal is not None or self.binary_delta is not None
+
 
 @dataclass(frozen=True)
 class Change:

@@ -145,6 +145,6 @@ def _replayed(outcome: Outcome, lander: Lander, change: Change) -> FileResult | 
 def _result(lander: Lander, change: Change, path: str, file: File | None) -> FileResult:
     ours = lander.tree.get(path)
     original = next((each for each in change.files if _name(each) == path), None)
-    versions = original and lander.originals.versions(change, original, ours)
+    versions = lander.originals.versions(change, original, ours) if original else None
     job = Job(original or FileChange(path, path), path, ours, versions)
     return FileResult(job, file, Step.RECORDED, portable=False)

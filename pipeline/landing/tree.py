@@ -37,14 +37,14 @@ class Tree:
         self.repo = repo
         self.commit = commit
         self.entries = list_files(repo, commit)
-        self._written: dict[str, File] = {}
+        self.written: dict[str, File] = {}
 
     def __contains__(self, path: str) -> bool:
         return path in self.entries
 
     def get(self, path: str) -> File | None:
-        if path in self._written:
-            return self._written[path]
+        if path in self.written:
+            return self.written[path]
         if (entry := self.entries.get(path)) is None:
             return None
         return File(
@@ -63,10 +63,10 @@ class Tree:
             if (file is not None) != (path in self.entries):
                 self.folders.update(dict.fromkeys(folders_of(path), 1 if file else -1))
             if file:
-                self._written[path] = file
+                self.written[path] = file
                 self.entries[path] = Entry(file.mode, self.id_of(file))
             else:
-                self._written.pop(path, None)
+                self.written.pop(path, None)
                 self.entries.pop(path, None)
 
     @cached_property

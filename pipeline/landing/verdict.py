@@ -25,16 +25,17 @@ def verdict(change: Change, attempt: Attempt) -> Landed:
     if not attempt.files:
         reason = "upstream has every line of it" if change.files else "it changes no file"
         return Landed(change.name, Status.UPSTREAMED, Step.UPSTREAM, reason, portable=portable)
-    step = boldest(attempt.steps)
+    steps = {step for result in attempt.results for step in result.steps}
+    step = boldest(steps)
     if step not in _REASONS:
         return Landed(change.name, Status.APPLIED, step, portable=portable)
-    reason = "; ".join(text for each, text in _REASONS.items() if each in attempt.steps)
+    reason = "; ".join(text for each, text in _REASONS.items() if each in steps)
     differences = tuple(_difference(result) for result in attempt.results if _was_adapted(result))
     return Landed(change.name, Status.RESOLVED, step, reason, portable=portable, differences=differences)
 
 
 def _was_adapted(result: FileResult) -> bool:
-    return result.step in _REASONS or bool(result.merge and result.merge.steps & _REASONS.keys())
+    return bool(result.steps & _REASONS.keys())
 
 
 def _difference(result: FileResult) -> Difference:

@@ -47,7 +47,7 @@ def unplaced(ours: Lines, hunk: Hunk, fits: Sequence[int]) -> Clash:
         return Clash(
             position, position, [], hunk.after, "the hunk has no context to place it by", located=False
         )
-    return Clash(position, position, hunk.before, hunk.after, NOT_FOUND, hunk, located=False)
+    return Clash(position, position, hunk.before, hunk.after, NOT_FOUND, (hunk,), located=False)
 
 
 def _places(ours: Lines, keys: Lines, hunk: Hunk) -> list[Place]:

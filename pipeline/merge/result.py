@@ -39,6 +39,8 @@ class Splice:
     step: Step
     removed: Lines
     added: Lines
+    # The part of that edit which upstream has made too, or which concerns text that upstream never had.
+    moot: tuple[Lines, Lines] = ((), ())
 
     @classmethod
     def already_there(cls, start: int, end: int, removed: Lines, added: Lines) -> "Splice":
@@ -54,7 +56,7 @@ class Clash:
     base: Lines
     theirs: Lines
     reason: str
-    hunk: Hunk | None = None  # the edit with its context, where it may be looked for elsewhere
+    hunks: tuple[Hunk, ...] = ()  # each edit with its context, to look for it elsewhere
     suggestion: str = ""
     located: bool = True  # False where the position is only the line number that the patch names
 
@@ -64,6 +66,7 @@ class Merge:
     ours: Lines
     splices: tuple[Splice, ...] = ()
     clashes: tuple[Clash, ...] = ()
+    vanished: tuple[Clash, ...] = ()  # deletions of lines that upstream has deleted too, or else has moved
 
     @property
     def steps(self) -> set[Step]:

@@ -1,48 +1,48 @@
-"""The three-way merge. `base` is what the patch was made from, `theirs` its result, `ours` upstream."""
+"""The three-way merge of lines. What it cannot settle goes to the later steps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pipeline.merge.adapt import adapt, clash_at
 from pipeline.merge.context import in_endings_of
-from pipeline.merge.diff import Edit, Lines, edits
-from pipeline.merge.hunks import hunk_of
-from pipeline.merge.result import Clash, Merge, Splice, Step
-
-
-def three_way(base: Lines, ours: Lines, theirs: Lines, path: str, strict: bool) -> Merge:
-    base, theirs = in_endings_of(ours, base, base), in_endings_of(ours, base, theirs)
-    splices, clashes = [], []
-    for region in _regions(edits(base, ours), edits(base, theirs)):
-        span = region.span
-        old, now = base[span.start : span.end], ours[span.new_start : span.new_end]
-        first, last = region.patch[0], region.patch[-1]
-        new = theirs[first.new_start - first.start + span.start : last.new_end + span.end - last.end]
-        if now == new:
-            splices.append(Splice.already_there(span.new_start, span.new_end, old, new))
-        elif now == old:
-            splices.append(Splice(span.new_start, span.new_end, new, Step.THREE_WAY, old, new))
-        else:
-            clashes.append(
-                Clash(
-                    span.new_start,
-                    span.new_end,
-                    old,
-                    new,
-                    "both changed",
-                    hunk_of(base, theirs, region.patch),
-                )
-            )
-    return Merge(ours, tuple(splices), tuple(clashes))
+from pipeline.merge.diff import Edit, Lines, edits, occurrences
+from pipeline.merge.language import Language
+from pipeline.merge.result import Merge, Splice, Step
+from pipeline.merge.sides import Ancestor, Sides, no_ancestor, widened
 
 
 @dataclass(frozen=True)
-class Region:
-    span: Edit
+class _Region:
+    """Edits of both sides that overlap or touch."""
+
+    span: Edit  # from the base to upstream
     patch: list[Edit]
 
 
-def _regions(upstream: list[Edit], patch: list[Edit]) -> Iterator[Region]:
-    both = sorted([(e, False) for e in upstream] + [(e, True) for e in patch])
+def three_way(
+    base: Lines,
+    ours: Lines,
+    theirs: Lines,
+    language: Language,
+    strict: bool,
+    ancestor: Ancestor = no_ancestor,
+) -> Merge:
+    base, theirs = in_endings_of(ours, base, base), in_endings_of(ours, base, theirs)
+    sides = Sides(base, ours, theirs, language, ancestor)
+    upstream = edits(base, ours)
+    regions = list(_regions(upstream, edits(base, theirs)))
+    settled = [_settle(sides, upstream, region) for region in regions]
+    clean = Merge(ours, tuple(splice for splice in settled if splice))
+    open_regions = [region for region, splice in zip(regions, settled, strict=True) if not splice]
+    merge = clean.joined(adapt(sides, [edit for region in open_regions for edit in region.patch], strict))
+    if merge.overlaps:
+        clashes = (clash_at(sides, region.patch, region.span) for region in open_regions)
+        merge = Merge(ours, clean.splices, tuple(clashes))
+    return merge
+
+
+def _regions(upstream: list[Edit], patch: list[Edit]) -> Iterator[_Region]:
+    both = sorted([(edit, False) for edit in upstream] + [(edit, True) for edit in patch])
     index = shift = 0
     while index < len(both):
         start = end = both[index][0].start
@@ -55,4 +55,28 @@ def _regions(upstream: list[Edit], patch: list[Edit]) -> Iterator[Region]:
             else:
                 shift += edit.growth
         if own:
-            yield Region(Edit(start, end, new_start, end + shift), own)
+            yield _Region(Edit(start, end, new_start, end + shift), own)
+
+
+def _settle(sides: Sides, upstream: list[Edit], region: _Region) -> Splice | None:
+    span = region.span
+    edit = widened(region.patch, span.start, span.end)
+    now = sides.ours.lines[span.new_start : span.new_end]
+    if now == sides.added(edit):
+        return sides.splice(edit, span.new_start, span.new_end, (), Step.UPSTREAM)
+    if now == sides.removed(edit) and not _has_twin(sides, upstream, span):
+        return sides.splice(edit, span.new_start, span.new_end, sides.added(edit), Step.THREE_WAY)
+    return None
+
+
+def _has_twin(sides: Sides, upstream: list[Edit], span: Edit) -> bool:
+    """Whether the unchanged lines around `span` could as well have been matched with others."""
+    base, ours = sides.base.lines, sides.ours.lines
+    start = max((edit.end for edit in upstream if edit.end <= span.start), default=0)
+    end = min((edit.start for edit in upstream if edit.start >= span.end), default=len(base))
+    run = base[start:end]
+    before, now = occurrences(run, base), occurrences(run, ours)
+    if len(before) != len(now):
+        return True
+    place = start + span.new_start - span.start
+    return len(now) > 1 and (place not in now or before.index(start) != now.index(place))

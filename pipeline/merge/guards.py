@@ -1,0 +1,56 @@
+"""Checks on a merged file. They look at the result afresh, and trust none of the steps that made it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from pipeline.merge.diff import split_lines
+from pipeline.merge.language import Language, language_of
+from pipeline.merge.names import orphans
+from pipeline.merge.result import Merge, Step, count_markers
+from pipeline.merge.syntax import breaks_syntax
+from pipeline.merge.text import key_of
+
+_STYLE = (b",", b"\\")
+
+
+def adds_markers(ours: bytes, result: bytes) -> bool:
+    return count_markers(result) > count_markers(ours)
+
+
+def objection(path: str, merge: Merge, versions: tuple[bytes, bytes] | None) -> str | None:
+    """Why a merge without clashes must not be used. `versions` is the file before and after the patch."""
+    language = language_of(path)
+    ours, result = b"".join(merge.ours), merge.content()
+    if result == ours:
+        return None
+    if fault := _imbalance(merge, result, language):
+        return fault
+    if breaks_syntax(path, ours, result, versions):
+        return "the file would no longer parse"
+    if versions and (names := orphans(language, versions[0], ours, versions[1], result)):
+        return f"it would use {b', '.join(names).decode()}, whose definition the other side has removed"
+    return None
+
+
+def _imbalance(merge: Merge, result: bytes, language: Language) -> str | None:
+    """Upstream's file must gain what the patch adds and lose what it removes, token for token."""
+    splices = [splice for splice in merge.splices if splice.step != Step.UPSTREAM]
+    lines = Counter(split_lines(result))
+    lines.subtract(merge.ours)
+    lines.subtract(line for splice in splices for line in splice.added)
+    lines.update(line for splice in splices for line in splice.removed)
+    lines.subtract(line for splice in splices for line in splice.moot[0])
+    lines.update(line for splice in splices for line in splice.moot[1])
+    surplus: Counter[bytes] = Counter()
+    for line, count in lines.items():
+        for token in key_of(line, language) if count else ():
+            surplus[token] += count * (token not in _STYLE)
+    if missing := -surplus:
+        return f"the result would lack text that one side has: {_shown(missing)}"
+    if extra := +surplus:
+        return f"the result would have text that neither side put there: {_shown(extra)}"
+    return None
+
+
+def _shown(tokens: Iterable[bytes]) -> str:
+    return b" ".join(list(tokens)[:8]).decode(errors="replace")
