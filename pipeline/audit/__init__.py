@@ -1,0 +1,1 @@
+"""Inspecting a torch wheel without installing it, a GPU or ROCm."""
