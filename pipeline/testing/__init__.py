@@ -1,0 +1,1 @@
+"""Installing a wheel in a clean environment and running suites on it."""

@@ -1,0 +1,119 @@
+"""A new virtual environment that holds a wheel, what the wheel declares, and a suite's requirements."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from pipeline import machine, process
+from pipeline.audit.archive import Wheel
+from pipeline.errors import BadInput, Failed, MachineLacks, TorchforkError
+from pipeline.testing.wheelhouse import PIP, fill_wheelhouse
+from pipeline.toolchain import Toolchain
+
+_INSIDE = Path(__file__).with_name("inside")
+_PROBE_SECONDS = 600
+
+
+class Abilities(msgspec.Struct, frozen=True):
+    """What the installed torch can do on this machine."""
+
+    features: tuple[str, ...] = ()
+    gpus: tuple[str, ...] = ()  # the architecture of each
+    failure: str = ""  # why torch could not say
+
+
+@dataclass(frozen=True)
+class Environment:
+    toolchain: Toolchain
+    folder: Path
+    shared: Path  # holds `folder` and the test files; in a provisioned root, tests see nothing else
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "venv/bin/python"
+
+    def run_script(
+        self,
+        name: str,
+        argument: Path,
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        timeout: float | None = None,
+    ) -> process.Finished:
+        path = f"{self.python.parent}:{self.toolchain.environment()['PATH']}"
+        return self.toolchain.run(
+            [self.python, "-u", self.folder / "inside" / name, argument],
+            cwd=cwd,
+            env={"PATH": path, **env},
+            writable=[self.shared],
+            timeout=timeout,
+            check=False,
+        )
+
+    def probe(self, env: Mapping[str, str]) -> Abilities:
+        answer = self.folder / "abilities.json"
+        answer.unlink(missing_ok=True)
+        finished = self.run_script("probe.py", answer, cwd=self.folder, env=env, timeout=_PROBE_SECONDS)
+        if answer.exists():
+            return msgspec.json.decode(answer.read_bytes(), type=Abilities)
+        how = "hung" if finished.timed_out else f"exited with {finished.code}"
+        return Abilities(failure=finished.tail or f"Python {how} while it imported torch.")
+
+
+def create_environment(toolchain: Toolchain, folder: Path) -> Environment:
+    """An empty one. It gets no pip of its own, which would bring setuptools with it."""
+    shutil.copytree(_INSIDE, folder / "inside", ignore=shutil.ignore_patterns("__*"))
+    toolchain.run([toolchain.python, "-m", "venv", "--without-pip", folder / "venv"], writable=[folder])
+    return Environment(toolchain, folder, folder.parent)
+
+
+def install(wheel: Wheel, requirements: Sequence[str], toolchain: Toolchain, folder: Path) -> Environment:
+    machine.require_disk(folder, sum(wheel.sizes.values()) / machine.GB, "the installed wheel")
+    environment = create_environment(toolchain, folder)
+    wanted: list[str | Path] = ["--no-compile", "--no-warn-script-location", wheel.path, *requirements]
+    if toolchain.root is None:
+        command: list[str | Path] = [sys.executable, *PIP, "--python", environment.python, "install", *wanted]
+        finished = process.run(command, env=_without_python_settings(), check=False)
+    else:
+        # A root has no network, and pip's index, proxy and certificates are set up on the host.
+        wheelhouse, pip = fill_wheelhouse(toolchain, [*map(str, wheel.requirements), *requirements])
+        finished = toolchain.run(
+            [environment.python, pip, "install", "--no-index", "--find-links", wheelhouse, *wanted],
+            readable=[wheelhouse, wheel.path],
+            writable=[folder],
+            check=False,
+        )
+    if finished.code:
+        raise _explain(finished, wheel, toolchain)
+    return environment
+
+
+def _without_python_settings() -> dict[str, str]:
+    """pip would take a package on PYTHONPATH for installed, and some of its own settings move the target."""
+    moved = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_NO_DEPS")
+    return {name: value for name, value in os.environ.items() if name not in moved} | {"PIP_USER": "0"}
+
+
+def _explain(finished: process.Finished, wheel: Wheel, toolchain: Toolchain) -> TorchforkError:
+    if process.DISK_FULL in finished.output:
+        return process.disk_full()
+    if re.search("not a supported wheel|requires a different Python", finished.output):
+        return BadInput(
+            f"{wheel.path.name} is not for the Python of toolchain {toolchain.name} ({toolchain.python}).",
+            "Choose another --toolchain, or --toolchain host with --python.",
+        )
+    if "No matching distribution" in finished.output:
+        return MachineLacks(
+            f"pip could not get what the wheel or the suite requires:\n{finished.tail}",
+            "Check the network and pip's index settings, then run the same command again.",
+        )
+    return Failed(
+        f"pip could not install {wheel.path.name}:\n{finished.tail}", "`torchfork audit` may say why."
+    )

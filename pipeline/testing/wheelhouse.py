@@ -1,0 +1,69 @@
+"""Downloading on the host the packages that a provisioned root's Python will install."""
+
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from pipeline import process
+from pipeline.audit.archive import open_wheel
+from pipeline.errors import MachineLacks
+from pipeline.files import key_of, locked
+from pipeline.home import home
+from pipeline.toolchain import Toolchain
+
+PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
+
+
+def fill_wheelhouse(toolchain: Toolchain, requirements: Iterable[str]) -> tuple[Path, Path]:
+    """The folder of wheels, and a pip that runs from it. It is filled once, so later runs need no network."""
+    asked = toolchain.run([toolchain.python, "-c", "import sys; print(*sys.version_info[:3], sep='.')"])
+    python = asked.output.split()[-1]
+    wanted = {"pip", *_needed_by(python, map(Requirement, requirements))}
+    folder = home("downloads", "python", key_of(python, sorted(wanted)))
+    with locked(home("locks", f"python-{folder.name}"), "the Python packages"):
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)  # an interrupted run may have left half a file
+            fetched: set[str] = set()
+            while wanted != fetched:
+                _download(python, wanted, folder)
+                fetched = set(wanted)
+                wanted |= _overlooked(python, folder)
+            (folder / "complete").touch()
+    return folder, next(folder.glob("pip-*.whl")) / "pip"
+
+
+def _needed_by(python: str, requirements: Iterable[Requirement]) -> set[str]:
+    """Those that apply to that Python, without their markers."""
+    there = {"python_full_version": python, "python_version": python.rpartition(".")[0], "extra": ""}
+    return {
+        str(each).removesuffix(f"; {each.marker}").strip()
+        for each in requirements
+        if not each.marker or each.marker.evaluate(there)
+    }
+
+
+def _overlooked(python: str, folder: Path) -> set[str]:
+    """pip judges markers by the Python that runs it, whatever --python-version says."""
+    found = set()
+    for path in folder.glob("*.whl"):
+        with open_wheel(path) as wheel:
+            skipped = [
+                each for each in wheel.requirements if each.marker and not each.marker.evaluate({"extra": ""})
+            ]
+        found |= _needed_by(python, skipped)
+    return found
+
+
+def _download(python: str, requirements: set[str], folder: Path) -> None:
+    options = ["--only-binary=:all:", f"--python-version={python}", f"--dest={folder}"]
+    finished = process.run([sys.executable, *PIP, "download", *options, *sorted(requirements)], check=False)
+    if finished.code:
+        if process.DISK_FULL in finished.output:
+            raise process.disk_full()
+        raise MachineLacks(
+            f"pip could not download what the wheel or the suite requires:\n{finished.tail}",
+            "Check the network and pip's index settings, then run the same command again.",
+        )

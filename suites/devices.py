@@ -1,0 +1,14 @@
+"""Where the device tests run. ROCm calls its GPUs `cuda` too."""
+
+import os
+
+import torch
+
+# Never guessed from what is available: a GPU test must not pass by falling back on the CPU.
+DEVICE = os.environ.get("TORCHFORK_DEVICE", "cuda")
+
+
+def wait() -> None:
+    """Kernels run behind Python's back, so a hang or a fault shows only here."""
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()

@@ -1,0 +1,56 @@
+"""The first minute with a wheel, in an environment that holds only what the wheel declares."""
+
+import importlib.metadata
+import json
+import os
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+import torch
+
+PROVENANCE = json.loads(importlib.metadata.distribution("torch").read_text("torchfork.json") or "null")
+FINE_GRAIN = "HSA_FORCE_FINE_GRAIN_PCIE"
+
+
+def has_set(name: str) -> bool:
+    return bool(PROVENANCE) and name in PROVENANCE["sets"]
+
+
+class Smoke(unittest.TestCase):
+    def test_torch_comes_from_the_environment(self) -> None:
+        self.assertIn(Path(sys.prefix).resolve(), Path(torch.__file__).resolve().parents)
+
+    def test_it_is_a_rocm_build(self) -> None:
+        self.assertRegex(torch.version.hip or "", r"^\d+\.\d+", "torch.version.hip is not set")
+
+    @unittest.skipUnless(PROVENANCE, "torchfork did not build this wheel")
+    def test_git_version_is_the_fork_commit(self) -> None:
+        self.assertEqual(torch.version.git_version, PROVENANCE["commit"])
+
+    @unittest.skipUnless(has_set("fine-grain-pcie"), "this wheel does not have the set fine-grain-pcie")
+    def test_import_sets_the_fine_grain_variable(self) -> None:
+        # Asked of libc, since that is where the ROCm runtime looks.
+        program = (
+            "import ctypes, torch; getenv = ctypes.CDLL(None).getenv; getenv.restype = ctypes.c_char_p; "
+            f"print(getenv(b'{FINE_GRAIN}'))"
+        )
+        unset = {name: value for name, value in os.environ.items() if name != FINE_GRAIN}
+        printed = subprocess.check_output([sys.executable, "-c", program], env=unset, text=True)
+        self.assertEqual(printed.split()[-1], "b'1'")
+
+    def test_a_small_model_trains_on_the_cpu(self) -> None:
+        torch.manual_seed(0)
+        inputs = torch.randn(64, 4)
+        targets = inputs[:, :1] * inputs[:, 1:2]  # no linear model fits this
+        model = torch.nn.Sequential(torch.nn.Linear(4, 32), torch.nn.Tanh(), torch.nn.Linear(32, 1))
+        optimizer = torch.optim.Adam(model.parameters(), lr=0.03)
+        losses = []
+        for _ in range(150):
+            optimizer.zero_grad()
+            loss = torch.nn.functional.mse_loss(model(inputs), targets)
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.item())
+        self.assertLess(losses[-1], losses[0] / 20)
