@@ -1,6 +1,7 @@
 """A project with changes that are not written yet. Saving it raises versions and revisions by itself."""
 
 import itertools
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from pipeline.maintain.yamlstyle import block, changed_keys, stated_keys
 from pipeline.maintain.yamltext import Item, YamlText
 
 FORK_FILE = "fork.yaml"
+RESOLUTIONS = "patches/resolutions"  # the one folder there that is no set
 
 
 @dataclass(eq=False)
@@ -72,32 +74,63 @@ class Draft:
         self.project = project
         self.lines = dict(project.config.lines)
         self.slots = self._original_slots()
-        self._scratch = scratch
+        self.folder = scratch  # holds patches/ as drafted
         self._sets = dict(project.sets)
         self._files: dict[str, bytes | None] = {}
         self._disk: dict[str, bytes | None] = {}
         for path in (FORK_FILE, *map(_set_file, project.sets)):
             self._on_disk(path)
+        if (project.root / "patches").is_dir():
+            shutil.copytree(
+                project.root / "patches",
+                scratch / "patches",
+                ignore_dangling_symlinks=True,
+                copy_function=shutil.copyfile,
+            )
 
-    def series(self, line: Line) -> list[Slot]:
-        return [slot for slots in self.slots.values() for slot in slots if takes(line, slot.entry)]
+    def as_project(self) -> Project:
+        """The draft for stages that read a project. Paths of sources still start from the real root."""
+        sets = {
+            name: replace(self._sets[name], patches=tuple(slot.entry for slot in slots))
+            for name, slots in self.slots.items()
+        }
+        return Project(self.folder, replace(self.project.config, lines=self.lines, sets=tuple(sets)), sets)
 
     def other_lines(self, line_name: str) -> dict[str, Line]:
-        return {name: line for name, line in self.lines.items() if name != line_name}
+        """A line with the same version and source makes the same fork, so it does not count."""
+        ours = self.lines[line_name]
+        return {
+            name: line
+            for name, line in self.lines.items()
+            if (line.torch, line.source) != (ours.torch, ours.source)
+        }
 
     def content(self, path: str) -> bytes | None:
         return self._files[path] if path in self._files else self._on_disk(path)
 
-    def location(self, path: str) -> Path:
-        """Where the file's drafted content can be read."""
-        return (self._scratch if path in self._files else self.project.root) / path
-
     def put(self, path: str, content: bytes | None) -> None:
         self._on_disk(path)
         self._files[path] = content
-        if content is not None:
-            (self._scratch / path).parent.mkdir(parents=True, exist_ok=True)
-            (self._scratch / path).write_bytes(content)
+        if content is None:
+            (self.folder / path).unlink(missing_ok=True)
+        else:
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_bytes(content)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes the sets back to how they are now."""
+        files = dict(self._files)
+        entries = {name: [(slot, slot.entry) for slot in slots] for name, slots in self.slots.items()}
+
+        def go_back() -> None:
+            for path in list(self._files):
+                self.put(path, files.get(path, self._disk[path]))
+            for name, pairs in entries.items():
+                self.slots[name] = [slot for slot, _ in pairs]
+                for slot, entry in pairs:
+                    slot.entry = entry
+
+        return go_back
 
     def add_set(self, name: str, purpose: str) -> None:
         """Take a set into fork.yaml: the one in that folder, or a new one."""
@@ -116,9 +149,9 @@ class Draft:
             if free.lower() not in labels and self.content(f"patches/{set_name}/{free}.patch") is None
         )
 
-    def fingerprint(self, line: Line) -> str:
-        """Changes whenever the line's series does."""
-        return key_of(*self._inputs(line, self.slots, self.content))
+    def inputs(self, line: Line) -> list[object]:
+        """All that decides the line's fork."""
+        return self._inputs(line, self.slots, self.content)
 
     def version_of(self, set_name: str) -> int:
         return self._sets[set_name].version
@@ -166,7 +199,7 @@ class Draft:
 
     def _line_changed(self, name: str) -> bool:
         old = self.project.config.lines.get(name)
-        now = self._inputs(self.lines[name], self.slots, self.content)
+        now = self.inputs(self.lines[name])
         return old is None or self._inputs(old, self._original_slots(), self._on_disk) != now
 
     def _set_text(self, name: str, version: int) -> bytes:

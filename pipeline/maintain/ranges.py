@@ -54,7 +54,7 @@ def superseded_from(entry: PatchEntry, ours: Line, others: Sequence[Line]) -> st
     """The `superseded` range that takes in `ours` and changes nothing for `others`."""
     version = release(ours)
     needing = sorted({release(line) for line in others if takes(line, entry)})
-    start = _start(version, [other for other in needing if other < version])
+    start = str(version) if version.micro else minor(version)
     earlier = [release(line) for line in others if is_superseded(entry, line) and release(line) < version]
     start = min([start, *map(str, earlier)], key=Version)
     return ",".join([f">={start}", *(f"!={other}" for other in needing if other >= Version(start))])

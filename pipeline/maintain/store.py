@@ -13,11 +13,9 @@ from pipeline.config.sets import PatchEntry
 from pipeline.errors import BadInput, Conflict
 from pipeline.git import Repository
 from pipeline.landing import Landing
-from pipeline.maintain.draft import Draft, Saved, Slot, drafting
+from pipeline.maintain.draft import RESOLUTIONS, Draft, Saved, Slot, drafting
 from pipeline.maintain.ranges import is_for, minor, release
 from pipeline.patchfile import format_patch, read_commit, read_patches, slug, tree_of
-
-RESOLUTIONS = "resolutions"  # the one folder under patches/ that is no set
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,8 @@ def check_destination(project: Project, set_name: str, line: str | None = None) 
         raise BadInput(
             f"{set_name!r} cannot be the name of a set.", "Use letters and digits, joined by - _ or a dot."
         ) from None
-    if set_name.lower() == RESOLUTIONS:
-        raise BadInput(f"patches/{RESOLUTIONS} holds recorded resolutions.", "Choose another name.")
+    if f"patches/{set_name.lower()}" == RESOLUTIONS:
+        raise BadInput(f"{RESOLUTIONS} holds recorded resolutions.", "Choose another name.")
 
 
 def store(
@@ -89,7 +87,7 @@ def _add(
 ) -> list[Slot]:
     slots, tree = draft.slots[set_name], tree_of(repo, base)
     held = Counter(
-        essence(read_patches(draft.location(slot.path), tree))
+        essence(read_patches(draft.folder / slot.path, tree))
         for slot in slots
         if not line or is_for(slot.entry, draft.lines[line])
     )
@@ -99,7 +97,7 @@ def _add(
         file = draft.free_file(set_name, slug(read_commit(repo, commit).message.encode()))
         slot = Slot(set_name, PatchEntry(file, torch=versions, origin=origin))
         draft.put(slot.path, format_patch(repo, commit, base))
-        change = essence(read_patches(draft.location(slot.path)))
+        change = essence(read_patches(draft.folder / slot.path))
         if held[change]:
             held[change] -= 1
             draft.put(slot.path, None)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from email.utils import format_datetime
 
@@ -58,7 +58,7 @@ def read_commit(repository: Repository, commit: str) -> CommitText:
     return CommitText(parents, Identity(*author.groups()), message.removesuffix("\n") + "\n")
 
 
-def format_patch(repository: Repository, commit: str, base: str | None = None) -> bytes:
+def format_patch(repository: Repository, commit: str, base: str | None = None, message: str = "") -> bytes:
     """`commit` against its first parent. `base` is recorded as the upstream commit that it was made for."""
     text = read_commit(repository, commit)
     settings = {"GIT_CONFIG_COUNT": str(len(_SETTINGS))}
@@ -71,7 +71,7 @@ def format_patch(repository: Repository, commit: str, base: str | None = None) -
             f"The commit {commit[:12]} changes no file, so it cannot be a patch.", "Drop it from the branch."
         )
     footer = f"\nbase-commit: {base}\n".encode() if base else b""
-    return _head(text) + diff + footer + _SIGNATURE
+    return _head(replace(text, message=message or text.message)) + diff + footer + _SIGNATURE
 
 
 def _head(text: CommitText) -> bytes:

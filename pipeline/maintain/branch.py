@@ -1,0 +1,152 @@
+"""A line's patches as a git branch, a commit each, for `edit` and `export`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from pipeline.config.document import Section
+from pipeline.config.project import Project
+from pipeline.errors import BadInput
+from pipeline.files import write_json
+from pipeline.git import TOOL_IDENTITY
+from pipeline.maintain.draft import drafting
+from pipeline.maintain.forks import Forks, Layer
+from pipeline.maintain.worktree import WORK, WorkTree, work_folder
+from pipeline.patchfile import read_commit
+from pipeline.series.fork import Fork
+
+BRANCH = "patches"
+TRAILER = "Torchfork-Patch"
+
+_TRAILER_LINE = re.compile(
+    rf"(?:^\n)?^{TRAILER}:[ \t]*(.*?)[ \t]*(?:\n\Z|\Z)|^{TRAILER}:[ \t]*(.*?)[ \t]*\n", re.M
+)
+
+
+class Opened(Section, frozen=True):
+    """What a work tree was last in step with."""
+
+    format: Literal[1]
+    line: str
+    submodule: str
+    after_hipify: bool
+    fork_tip: str  # of the layer, as the patch files gave it
+    branch_tip: str
+
+    @property
+    def layer(self) -> Layer:
+        return Layer(self.submodule, self.after_hipify)
+
+
+@dataclass(frozen=True)
+class Branch:
+    line: str
+    folder: Path
+    base: str
+    commit: str
+    patches: tuple[str, ...]
+    kept_as: str | None = None  # the branch that now holds earlier work
+    has_edits: bool = False
+
+
+def tree_for(project: Project, line: str, layer: Layer) -> WorkTree:
+    suffix = "after-hipify" if layer.after_hipify else layer.submodule.replace("/", "-")
+    return WorkTree(project.root / WORK / "-".join(filter(None, ("edit", line, suffix))))
+
+
+def read_opened(tree: WorkTree) -> Opened | None:
+    try:
+        return msgspec.json.decode(_file(tree).read_bytes(), type=Opened)
+    except (OSError, msgspec.MsgspecError):
+        return None
+
+
+def write_opened(tree: WorkTree, line: str, layer: Layer, fork_tip: str, branch_tip: str) -> None:
+    opened = Opened(1, line, layer.submodule, layer.after_hipify, fork_tip, branch_tip)
+    write_json(_file(tree), msgspec.to_builtins(opened))
+
+
+def opened_here(project: Project) -> Opened | None:
+    """The state of the work tree that the current folder is in."""
+    inside = (folder for folder in (Path.cwd(), *Path.cwd().parents) if folder.parent == project.root / WORK)
+    return next((read_opened(WorkTree(folder)) for folder in inside), None)
+
+
+def split_trailer(message: str) -> tuple[str, list[str]]:
+    """The message without our trailers, and the patches that they name."""
+    names = [last or inner for last, inner in _TRAILER_LINE.findall(message)]
+    return _TRAILER_LINE.sub("", message), names
+
+
+def open_branch(project: Project, line: str, layer: Layer, restart: bool = False) -> Branch:
+    project.require_writable()
+    with drafting(project) as draft:
+        fork = Forks(draft).make(line)
+        fork.require_commit()
+        base, tip, commits = layer.base(fork), layer.tip(fork), layer.commits(fork)
+        work_folder(project)
+        tree = tree_for(project, line, layer)
+        opened = read_opened(tree)
+        if (
+            not tree.exists
+            and tree.folder.exists()
+            and any(path.name != ".git" for path in tree.folder.iterdir())
+        ):
+            raise BadInput(f"{tree.folder} exists and is no git work tree.", "Move it away.")
+        tree.connect(fork.repo)
+        head = tree.repo.find("HEAD")
+        dirty = bool(head) and (tree.is_busy() or bool(tree.uncommitted()))
+        has_edits = dirty or tree.repo.find(BRANCH) not in (None, opened and opened.branch_tip)
+        if head and opened and opened.fork_tip == tip and not restart:
+            return Branch(line, tree.folder, base, head, tuple(commits), has_edits=has_edits)
+        _require_nothing_lost(tree, dirty, has_edits and not restart)
+        kept_as = _keep(tree) if has_edits else None
+        head = _with_trailers(fork, base, commits)
+        tree.check_out(BRANCH, head)
+        tree.repo.run("update-ref", "refs/tags/base", base)
+        write_opened(tree, line, layer, tip, head)
+        return Branch(line, tree.folder, base, head, tuple(commits), kept_as)
+
+
+def _require_nothing_lost(tree: WorkTree, dirty: bool, unexported: bool) -> None:
+    if dirty:
+        raise BadInput(
+            f"{tree.folder} has uncommitted or unfinished work.", "Commit it or discard it, then try again."
+        )
+    if unexported:
+        raise BadInput(
+            f"The patch files have changed, and {tree.folder} has commits that were never exported.",
+            "Add --restart: those commits stay on another branch, from which you can cherry-pick them.",
+        )
+
+
+def _keep(tree: WorkTree) -> str:
+    commit = tree.repo.resolve(BRANCH)
+    name = f"before-{commit[:8]}"
+    tree.repo.run("update-ref", f"refs/heads/{name}", commit)
+    return name
+
+
+def _with_trailers(fork: Fork, base: str, commits: dict[str, str]) -> str:
+    """The same commits, each saying which patch it is. The trailer survives whatever git does to them."""
+    if not commits:
+        return base
+    ref = "refs/torchfork/edit"
+    stream = [f"reset {ref}\nfrom {base}\n".encode()]
+    for name, commit in commits.items():
+        text = read_commit(fork.repo, commit)
+        message = f"{text.message}\n{TRAILER}: {name}\n".encode()
+        tree = (fork.repo.read(commit) or b"").split()[1].decode()
+        head = (
+            f"commit {ref}\nmark :1\nauthor {text.author}\ncommitter {TOOL_IDENTITY}\ndata {len(message)}\n"
+        )
+        stream.append(head.encode() + message + f'M 040000 {tree} ""\n\n'.encode())
+    stream.append(f"get-mark :1\nreset {ref}\n\n".encode())
+    return fork.repo.text("fast-import", "--quiet", "--date-format=raw-permissive", stdin=b"".join(stream))
+
+
+def _file(tree: WorkTree) -> Path:
+    return tree.repo.git_dir / "torchfork.json"

@@ -1,0 +1,138 @@
+"""Writing an edited branch back to the patch files."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from pipeline.config.project import Project
+from pipeline.console import warn
+from pipeline.errors import BadInput, MachineLacks, unknown_name
+from pipeline.landing import landing_text
+from pipeline.maintain.branch import TRAILER, read_opened, tree_for, write_opened
+from pipeline.maintain.draft import Saved, drafting
+from pipeline.maintain.edits import Edit, make_edits
+from pipeline.maintain.forks import Forks, Layer, patch_name
+from pipeline.maintain.matching import Commit, describe, match, require_exportable
+from pipeline.maintain.plan import Planner
+from pipeline.maintain.worktree import WorkTree
+from pipeline.series.fork import Fork
+
+
+@dataclass(frozen=True)
+class Options:
+    drop: tuple[str, ...] = ()
+    into: str | None = None  # the set for new commits
+    this_line_only: bool = False
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Exported:
+    fork: Fork
+    saved: Saved
+    apart: Mapping[str, list[str]]  # for each patch, the lines that did not get its change
+
+
+def export(project: Project, line: str, layer: Layer, options: Options) -> Exported:
+    project.require_writable()
+    tree = tree_for(project, line, layer)
+    with drafting(project) as draft:
+        forks = Forks(draft)
+        fork, head = _branch_of(forks, tree, line, layer)
+        planner = _plan(forks, fork, layer, head, options)
+        edits = planner.edits()
+        for edit in edits if options.this_line_only else ():
+            edit.apart |= draft.other_lines(line).keys()
+        make_edits(draft, line, edits, lambda other: _trouble(forks, other), planner.reorder)
+        result = forks.make(line)
+        _require_same_code(result, layer, head)
+        saved = draft.save(options.dry_run)
+        if not options.dry_run:
+            write_opened(tree, line, layer, layer.tip(result), head)
+        return Exported(result, saved, _apart(edits))
+
+
+def _branch_of(forks: Forks, tree: WorkTree, line: str, layer: Layer) -> tuple[Fork, str]:
+    """The fork as the files give it, and the branch's tip, copied into the fork's repository."""
+    if not (opened := read_opened(tree)):
+        raise BadInput(f"There is no branch in {tree.folder} to export.", "Make it with `torchfork edit`.")
+    fork = forks.make(line)
+    fork.require_commit()
+    if opened.fork_tip != layer.tip(fork):
+        raise BadInput(
+            "The patch files or the base have changed since `torchfork edit`; exporting would undo that.",
+            "Run `torchfork edit --restart`, cherry-pick your commits from the branch it names, and export.",
+        )
+    tree.connect(fork.repo)
+    if tree.is_busy():
+        raise BadInput(
+            f"A git rebase, merge or cherry-pick is under way in {tree.folder}.", "Finish it first."
+        )
+    if uncommitted := tree.uncommitted():
+        raise BadInput(
+            f"Not committed, in {tree.folder}: {', '.join(uncommitted[:10])}.", "Commit or stash that first."
+        )
+    if untracked := tree.untracked():
+        warn(f"not exported, because git does not track them: {', '.join(untracked[:10])}")
+    head, base = tree.repo.resolve("HEAD"), layer.base(fork)
+    if tree.repo.attempt("merge-base", "--is-ancestor", base, head).returncode:
+        raise BadInput(
+            f"The branch in {tree.folder} does not start from the line's base, {base[:12]}.",
+            "Put it back on the tag `base`. To change the base, use `torchfork rebase`.",
+        )
+    tree.hand_over(fork.repo, head, base)
+    return fork, head
+
+
+def _plan(forks: Forks, fork: Fork, layer: Layer, head: str, options: Options) -> Planner:
+    repo = fork.repo
+    originals = {name: describe(repo, commit) for name, commit in layer.commits(fork).items()}
+    listing = repo.text("rev-list", "--reverse", "--topo-order", f"{layer.base(fork)}..{head}")
+    commits = [describe(repo, commit) for commit in listing.split()]
+    dropped = _dropped(originals, options.drop)
+    names = match(commits, originals, dropped)
+    for commit in commits:
+        if commit.id not in names or commit.files != originals[names[commit.id]].files:
+            require_exportable(repo, commit)
+    if present := sorted(dropped.intersection(names.values())):
+        raise BadInput(
+            f"{', '.join(present)} is still on the branch.", "Drop it there first: `git rebase -i base`."
+        )
+    kept = dropped.union(names.values())
+    if missing := [name for name in originals if name not in kept]:
+        raise BadInput(
+            f"The branch lacks {', '.join(missing)}, and no patch is deleted unasked.",
+            f"To delete, add {' '.join(f'--drop {name}' for name in missing)}. "
+            f"If a commit is that patch, give it the line `{TRAILER}: {missing[0]}`.",
+        )
+    return Planner(forks.draft, fork, layer, forks.slots(fork), originals, commits, names, options.into)
+
+
+def _dropped(originals: Mapping[str, Commit], asked: Collection[str]) -> set[str]:
+    known = {*originals, *map(patch_name, originals)}
+    for name in asked:
+        if name not in known:
+            raise unknown_name("patch", name, originals)
+    return {name for name in originals if name in asked or patch_name(name) in asked}
+
+
+def _trouble(forks: Forks, line: str) -> list[str] | None:
+    try:
+        fork = forks.make(line)
+    except (BadInput, MachineLacks) as error:
+        warn(f"line {line} cannot be tried, so its patches stay as they are: {error.problem}")
+        return []
+    return None if fork.commit else [each.name for each in fork.landing.conflicts]
+
+
+def _require_same_code(fork: Fork, layer: Layer, head: str) -> None:
+    if fork.commit and fork.repo.resolve(layer.tip(fork), "tree") == fork.repo.resolve(head, "tree"):
+        return
+    raise BadInput(
+        "The patch files would not give the branch's code:\n" + landing_text(fork.landing, fork.line_name),
+        "Nothing was written. Sets land in the order of fork.yaml, then submodules, then what follows hipify: "
+        f"put the commits in that order, or name a later set with `{TRAILER}: SET/NAME`.",
+    )
+
+
+def _apart(edits: list[Edit]) -> dict[str, list[str]]:
+    return {edit.slot.name: sorted(edit.apart) for edit in edits if edit.apart}

@@ -1,0 +1,115 @@
+"""Forks of a draft, and the parts of a fork that one branch can show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.config.fork import Source
+from pipeline.config.project import Project
+from pipeline.config.sets import PatchEntry
+from pipeline.errors import unknown_name
+from pipeline.landing import Landed, Landing, land
+from pipeline.maintain.draft import RESOLUTIONS, Draft, Slot
+from pipeline.series.fork import Fork, land_series
+from pipeline.series.selection import Choice, choose_series
+from pipeline.source import Base, fetch_base
+from pipeline.source.submodules import Module, fetch_submodule, submodules_of
+
+
+def strict_fork(project: Project, line_name: str, base: Base, keep_going: bool = False) -> Fork:
+    """What `fork` would make. `keep_going` also tries the patches after a conflict."""
+    line = project.line(line_name)
+
+    def lander(onto: str, choices: Sequence[Choice]) -> Landing:
+        changes = [change for choice in choices for change in choice.changes()]
+        resolutions = project.root / RESOLUTIONS
+        return land(base.repo, onto, changes, strict=True, resolutions=resolutions, keep_going=keep_going)
+
+    return land_series(line_name, line, base, choose_series(project, line.torch, line.source.kind), lander)
+
+
+class Forks:
+    """Lands the lines of a draft as it changes, fetching each base once."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self._bases: dict[Source, Base] = {}
+
+    def know(self, source: Source, base: Base) -> None:
+        self._bases[source] = base
+
+    def base(self, line_name: str) -> Base:
+        source = self.draft.lines[line_name].source
+        if source not in self._bases:
+            self._bases[source] = fetch_base(source, self.draft.project.root)
+        return self._bases[source]
+
+    def make(self, line_name: str) -> Fork:
+        return strict_fork(self.draft.as_project(), line_name, self.base(line_name))
+
+    def slots(self, fork: Fork) -> dict[str, Slot]:
+        """The entry behind each patch that `fork` tried to land, by name."""
+        by_entry = {(slot.set, slot.entry): slot for slots in self.draft.slots.values() for slot in slots}
+        tried = (choice for choice in fork.series if choice.verdict == "land")
+        return {choice.name: by_entry[choice.set_name, choice.entry] for choice in tried}
+
+
+def patch_name(change_name: str) -> str:
+    """`set/patch#2` is the second commit in the file of `set/patch`."""
+    name, mark, number = change_name.rpartition("#")
+    return name if mark and number.isdecimal() else change_name
+
+
+def by_patch(fork: Fork) -> dict[str, list[Landed]]:
+    groups: dict[str, list[Landed]] = {}
+    for landed in fork.patches:
+        groups.setdefault(patch_name(landed.name), []).append(landed)
+    return groups
+
+
+def content_of(fork: Fork) -> dict[str, str] | None:
+    """The trees of a fork, which stay the same when only its messages or its order change."""
+    if fork.commit is None:
+        return None
+    commits = {"": fork.commit, "/hipified": fork.after_hipify, **fork.submodules}
+    return {part: fork.repo.resolve(commit, "tree") for part, commit in commits.items() if commit}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The patches that land on one tree: the top's, a submodule's, or the hipified whole."""
+
+    submodule: str = ""
+    after_hipify: bool = False
+
+    def holds(self, entry: PatchEntry) -> bool:
+        if self.after_hipify or entry.after_hipify:
+            return self.after_hipify == entry.after_hipify
+        return entry.submodule.rstrip("/") == self.submodule
+
+    def tip(self, fork: Fork) -> str:
+        if self.after_hipify:
+            return fork.hipified()
+        return self._submodule(fork).commit if self.submodule else fork.require_commit()
+
+    def commits(self, fork: Fork) -> dict[str, str]:
+        """Each change's commit, in order."""
+        names = {choice.name for choice in fork.series if self.holds(choice.entry)}
+        return {
+            each.name: each.commit for each in fork.patches if each.commit and patch_name(each.name) in names
+        }
+
+    def base(self, fork: Fork) -> str:
+        first = next(iter(self.commits(fork).values()), None)
+        return fork.repo.resolve(f"{first}^") if first else self.tip(fork)
+
+    def _submodule(self, fork: Fork) -> Module:
+        module = Module.top(fork.require_commit(), fork.base.location)
+        while module.path != self.submodule:
+            children = submodules_of(fork.repo, module)
+            inner = [child for child in children if f"{self.submodule}/".startswith(f"{child.path}/")]
+            if not inner:
+                raise unknown_name("submodule", self.submodule, [child.path for child in children])
+            fetch_submodule(fork.repo, inner[0], fork.base.location)
+            commit = fork.submodules.get(inner[0].path, inner[0].commit)
+            module = Module(inner[0].path, commit, inner[0].url, inner[0].checkout)
+        return module

@@ -1,0 +1,133 @@
+"""Moving a line to another upstream. The project's files change once, at the end, or not at all."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from pipeline.config.project import Project
+from pipeline.console import warn
+from pipeline.errors import BadInput, Failed, MachineLacks
+from pipeline.landing import landing_text
+from pipeline.maintain import stopped
+from pipeline.maintain.carrying import Carried, Carrier
+from pipeline.maintain.draft import Draft, Saved, drafting
+from pipeline.maintain.forks import Forks, content_of
+from pipeline.maintain.refresh import move_pins, refresh
+from pipeline.maintain.stopped import Progress
+from pipeline.maintain.target import Move, Request, find_move
+from pipeline.series.fork import Fork
+from pipeline.source import fetch_base
+
+
+@dataclass(frozen=True)
+class Rebased:
+    move: Move
+    fork: Fork  # its patches say how each came over; its commit is the one that `fork` makes from now on
+    saved: Saved | None  # None after a conflict
+    dry_run: bool = False
+    work_tree: Path | None = None  # where the conflict waits
+
+
+def start(project: Project, request: Request, dry_run: bool = False) -> Rebased:
+    if not dry_run:
+        project.require_writable()
+    with drafting(project) as draft:
+        if stopped.in_progress(project) and not dry_run:
+            raise BadInput(
+                "Another rebase is in progress.", "Run `torchfork rebase` with --continue, --skip or --abort."
+            )
+        return _run(draft, Progress(1, find_move(draft.project, request)), dry_run)
+
+
+def go_on(project: Project, line: str | None, skip: bool) -> Rebased:
+    """Take the work tree as the conflict's resolution, or with `skip` leave that patch out."""
+    with drafting(project) as draft:
+        progress = _progress_of(project, line)
+        stop = progress.stop
+        if stop and skip:
+            progress = structs.replace(progress, skipped=(*progress.skipped, stop.name), stop=None)
+        elif stop and stopped.tree_of_conflict(project).exists:
+            shared = fetch_base(progress.move.source, project.root).repo
+            if shared.find(stop.parent) is None:  # the home folder was cleaned; landing again brings it back
+                _carry(Forks(draft), progress, keep_going=False)
+                draft = Draft(draft.project, draft.folder / "again")
+            by_hand = progress.by_hand | {stop.name: stopped.take_resolution(project, shared, stop)}
+            progress = structs.replace(progress, by_hand=by_hand, stop=None)
+            stopped.save(project, progress)
+        return _run(draft, progress, dry_run=False)
+
+
+def abort(project: Project) -> bool:
+    """Whether there was a rebase to give up."""
+    found = stopped.in_progress(project)
+    if not project.read_only:
+        stopped.forget(project)
+    return found
+
+
+def _progress_of(project: Project, line: str | None) -> Progress:
+    progress = stopped.load(project)
+    if line not in (None, progress.move.line, progress.move.new_line):
+        raise BadInput(f"The rebase in progress is of line {progress.move.line}.", "Leave out --line.")
+    return progress
+
+
+def _run(draft: Draft, progress: Progress, dry_run: bool) -> Rebased:
+    project, move, forks = draft.project, progress.move, Forks(draft)
+    old = project.line(move.line)
+    carried = _carry(forks, progress, keep_going=dry_run)
+    if carried.fork.commit is None:
+        folder = None if dry_run else _stop(project, progress, carried)
+        return Rebased(move, carried.fork, None, dry_run, folder)
+    refresh(forks, move.new_line, old, carried)
+    fork = _as_fork_makes_it(forks, carried.fork)
+    saved = draft.save(dry_run)
+    if not dry_run:
+        stopped.forget(project)
+    return Rebased(move, fork, saved, dry_run)
+
+
+def _carry(forks: Forks, progress: Progress, keep_going: bool) -> Carried:
+    draft, move = forks.draft, progress.move
+    old = draft.project.line(move.line)
+    base = fetch_base(move.source, draft.project.root)
+    forks.know(move.source, base)
+    old_fork = _old_fork(forks, move.line)
+    draft.lines[move.new_line] = structs.replace(old, torch=move.torch, source=move.source)
+    move_pins(draft, move.new_line, old, progress.skipped)
+    return Carrier(forks, move.new_line, old_fork, progress.skipped, progress.by_hand, keep_going).carry()
+
+
+def _old_fork(forks: Forks, line_name: str) -> Fork | None:
+    """Landing it puts the blobs that the patches were written against into the repository."""
+    try:
+        return forks.make(line_name)
+    except (BadInput, MachineLacks) as error:
+        warn(f"{error.problem}\nWithout the line's old fork, patches are merged from their context.")
+        return None
+
+
+def _stop(project: Project, progress: Progress, carried: Carried) -> Path:
+    (landed,) = carried.fork.landing.conflicts
+    stopped.save(project, structs.replace(progress, stop=None))
+    parent, change = carried.parents[landed.name], carried.changes[landed.name]
+    stop = stopped.lay_out(project, carried.fork.repo, parent, change, landed)
+    stopped.save(project, structs.replace(progress, stop=stop))
+    return stopped.tree_of_conflict(project).folder
+
+
+def _as_fork_makes_it(forks: Forks, rebased: Fork) -> Fork:
+    """Land the drafted files strictly: they must give the rebased code without any help."""
+    fork = forks.make(rebased.line_name)
+    if content_of(fork) != content_of(rebased):
+        raise Failed(
+            "The refreshed files would not give the rebased code:\n"
+            + landing_text(fork.landing, fork.line_name),
+            "Nothing was written. Please report this, with the patch files that it names.",
+        )
+    commits = {landed.name: landed.commit for landed in fork.patches}
+    patches = (
+        replace(each, commit=each.commit and commits.get(each.name, each.commit)) for each in rebased.patches
+    )
+    return replace(fork, patches=tuple(patches))

@@ -1,0 +1,104 @@
+"""Bringing the sets in line with a rebased fork: ranges, retired patches and rewritten files."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from pipeline.config.fork import Line
+from pipeline.errors import BadInput
+from pipeline.landing import Status
+from pipeline.maintain.carrying import Carried
+from pipeline.maintain.draft import Draft, Slot
+from pipeline.maintain.edits import Edit, make_edits, split
+from pipeline.maintain.forks import Forks, by_patch, content_of, strict_fork
+from pipeline.maintain.ranges import (
+    are_twins,
+    divide,
+    intersect,
+    is_for,
+    is_pinned,
+    is_superseded,
+    minor,
+    release,
+    superseded_from,
+    takes,
+)
+from pipeline.patchfile import format_patch
+from pipeline.source import is_at_hand
+
+
+def move_pins(draft: Draft, line_name: str, old: Line, skipped: Collection[str]) -> None:
+    """A patch that is only for the line's old release goes along, as the other lines allow."""
+    new = draft.lines[line_name]
+    others = [line for name, line in draft.lines.items() if name != line_name]
+    if release(new) in map(release, others):  # that line's patches are this version's
+        return
+    shared = minor(release(new)) in (minor(release(line)) for line in others)
+    versions = f"=={release(new)}" if shared else f"=={minor(release(new))}.*"
+    for slots in draft.slots.values():
+        settled = {slot.name for slot in slots if is_for(slot.entry, new) or is_superseded(slot.entry, new)}
+        for slot in [slot for slot in slots if slot.name not in settled and slot.name not in skipped]:
+            moved = replace(slot.entry, torch=versions)
+            if not (takes(old, slot.entry) and is_pinned(slot.entry, old) and takes(new, moved)):
+                continue
+            if any(takes(line, slot.entry) for line in others):
+                split(draft, slot, moved, [slot.entry])
+            else:
+                slot.entry = moved
+
+
+def refresh(forks: Forks, line_name: str, old: Line, carried: Carried) -> None:
+    draft, results = forks.draft, by_patch(carried.fork)
+    others = draft.other_lines(line_name)
+    edits = []
+    for name, slot in forks.slots(carried.fork).items():
+        landed = results[name]
+        if all(each.status == Status.UPSTREAMED for each in landed):
+            _retire(draft, line_name, slot)
+        elif not any(each.commit for each in landed):
+            _leave_out(draft, line_name, old, slot)
+        elif not all(each.status == Status.APPLIED and each.portable for each in landed):
+            repo = carried.fork.repo
+            files = (
+                format_patch(repo, each.commit, carried.bases[each.name]) for each in landed if each.commit
+            )
+            edits.append(Edit(slot, b"".join(files)))
+    if edits:
+        untried = {name for name, line in others.items() if not is_at_hand(line.source, draft.project.root)}
+        for edit in edits:
+            edit.apart |= untried
+        make_edits(draft, line_name, edits, lambda name: _trouble(forks, name))
+
+
+def _trouble(forks: Forks, line_name: str) -> list[str] | None:
+    """Another line shares a refreshed file only if it gets the very same code from it."""
+    fork = forks.make(line_name)
+    if fork.commit and content_of(fork) == content_of(strict_fork(forks.draft.project, line_name, fork.base)):
+        return None
+    return [each.name for each in fork.landing.conflicts]
+
+
+def _retire(draft: Draft, line_name: str, slot: Slot) -> None:
+    ours, others = draft.lines[line_name], list(draft.other_lines(line_name).values())
+    alike = [line for line in others if takes(line, slot.entry) and release(line) == release(ours)]
+    if any(are_twins(ours, line) for line in alike):
+        return  # no range can part them; landing finds the patch upstream each time
+    if alike:
+        slot = split(draft, slot, *divide(slot.entry, ours, alike))
+    slot.entry = replace(slot.entry, superseded=superseded_from(slot.entry, ours, others))
+
+
+def _leave_out(draft: Draft, line_name: str, old: Line, slot: Slot) -> None:
+    """The file stays, for the versions on the other side of the cut."""
+    ours = draft.lines[line_name]
+    others = {name: line for name, line in draft.other_lines(line_name).items() if takes(line, slot.entry)}
+    for name, line in others.items():
+        if are_twins(ours, line):
+            raise BadInput(
+                f"{slot.name} cannot be left out of line {line_name} alone: {name} has the same version.",
+                "Resolve the conflict instead, or start again with another --torch VERSION.",
+            )
+    keeping = [*others.values(), *([] if release(old) == release(ours) else [old])]
+    mine, rest = divide(slot.entry, ours, keeping)
+    rest = rest or [replace(slot.entry, torch=intersect(slot.entry.torch, f"!={release(ours)}"))]
+    draft.slots[slot.set].remove(split(draft, slot, mine, rest))

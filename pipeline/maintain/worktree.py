@@ -1,0 +1,120 @@
+"""Ordinary git work trees under the project's `work/`. They borrow the shared repository's objects."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.config.project import Project
+from pipeline.files import write_atomically
+from pipeline.git import Repository
+from pipeline.landing import FileEdit
+
+WORK = "work"
+
+_LITTER = "*.orig\n*.rej\n*~\n.*.sw?\n.DS_Store\n"
+_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+
+
+def surrounding_project() -> Project:
+    """The current project, also from inside one of its work trees."""
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (
+            folder.name == WORK
+            and (folder.parent / "fork.yaml").exists()
+            and not (here / "fork.yaml").exists()
+        ):
+            return Project.load(folder.parent)
+    return Project.current()
+
+
+def work_folder(project: Project) -> Path:
+    folder = project.root / WORK
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", "*\n")
+    return folder
+
+
+@dataclass(frozen=True)
+class WorkTree:
+    folder: Path
+
+    @property
+    def repo(self) -> Repository:
+        return Repository(self.folder / ".git", self.folder)
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / ".git/HEAD").exists()
+
+    def connect(self, shared: Repository) -> None:
+        """Make the repository if need be. The shared one may have moved or grown since the last run."""
+        git_dir = self.repo.git_dir
+        if not self.exists:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self.repo.run("init", "--quiet", "--template=", "--initial-branch=main")
+            self.repo.attempt("config", "--unset", "core.worktree")  # so that the project can be moved
+            self.repo.run("config", "merge.conflictStyle", "diff3")
+            write_atomically(git_dir / "info/exclude", _LITTER)
+        write_atomically(git_dir / "objects/info/alternates", os.fsencode(shared.git_dir / "objects") + b"\n")
+        for name in ("shallow", "info/attributes"):
+            if (shared.git_dir / name).exists():
+                write_atomically(git_dir / name, (shared.git_dir / name).read_bytes())
+
+    def check_out(self, branch: str, commit: str) -> None:
+        self.repo.run("checkout", "--quiet", "--force", "-B", branch, commit)
+
+    def write(self, edits: Mapping[str, FileEdit]) -> None:
+        """Through the index, so that git deals with links, modes and folders."""
+        self.set_index([self.index_line(edit) for edit in edits.values()])
+        tree = self.repo.text("write-tree")
+        self.repo.run("read-tree", "--reset", "HEAD")
+        self.repo.run("read-tree", "--reset", "-u", tree)
+
+    def index_line(self, edit: FileEdit) -> str:
+        if edit.content is None:
+            return f"0 {'0' * 40}\t{edit.path}"
+        if edit.mode == "160000":
+            return f"160000 {edit.content.decode()}\t{edit.path}"
+        blob = self.repo.text("hash-object", "-w", "--no-filters", "--stdin", stdin=edit.content)
+        return f"{edit.mode} {blob}\t{edit.path}"
+
+    def set_index(self, lines: list[str]) -> None:
+        self.repo.run(
+            "update-index", "-z", "--index-info", stdin=os.fsencode("".join(f"{line}\0" for line in lines))
+        )
+
+    def names(self, *arguments: str) -> list[str]:
+        return list(dict.fromkeys(filter(None, self.repo.text(*arguments).split("\0"))))
+
+    def untracked(self) -> list[str]:
+        return self.names("ls-files", "-z", "--others", "--exclude-standard")
+
+    def uncommitted(self) -> list[str]:
+        status = self.names(
+            "status", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"
+        )
+        return [entry[3:] for entry in status]
+
+    def is_busy(self) -> bool:
+        return any((self.repo.git_dir / name).exists() for name in _UNFINISHED)
+
+    def hand_over(self, shared: Repository, tip: str, known: str) -> None:
+        """Copy what `tip` adds to `known` into the shared repository."""
+        revisions = f"{tip}\n^{known}\n".encode()
+        pack = self.repo.run("pack-objects", "--quiet", "--revs", "--local", "--stdout", stdin=revisions)
+        shared.run("unpack-objects", "-q", stdin=pack)
+
+
+def remove_folder(folder: Path) -> None:
+    """Moved aside first, so that a kill leaves all of it or none."""
+    if folder.exists():
+        if Path.cwd().is_relative_to(folder):
+            os.chdir(folder.parent)
+        grave = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".removing-"))
+        folder.rename(grave / "folder")
+        for leftover in folder.parent.glob(".removing-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
