@@ -1,26 +1,35 @@
-"""`torchfork pick`."""
+"""`torchfork pick`. What only GitHub, a project or a line needs is imported late, for a short start-up."""
 
 import argparse
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.commands import Outcome
 from pipeline.console import warn
-from pipeline.errors import BadInput
+from pipeline.errors import BadInput, Conflict
 from pipeline.git import Repository
 from pipeline.landing import user_identity
 from pipeline.pick.backport import SEARCH_SECONDS, PickOptions
 from pipeline.pick.publish import Publisher
 from pipeline.pick.remote import Remote
-from pipeline.pick.report import result_json, result_text
-from pipeline.pick.run import Destination, pick_onto
+from pipeline.pick.report import printable, result_json, result_text
+from pipeline.pick.run import Destination, TargetResult, pick_onto
 from pipeline.pick.selection import Selection, select_commits
+
+_DOES_NOT_GO_WITH = {
+    "candidates": {"onto", "into", "branch", "push", "open_pr", "with_prerequisites", "mainline"},
+    "into": {"branch", "push", "open_pr"},
+    "since": {"onto", "into"},
+    "pr": {"mainline"},
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_argument_group("what to pick").add_argument
     what("commits", nargs="*", metavar="COMMIT", help="a commit, or a range OLDER..NEWER")
     what("--pr", metavar="N", help="a pull request that has landed: N, OWNER/NAME#N or its address")
-    what("--repo", type=Path, default=Path(), help="the repository (default: the current one)")
+    what("--repo", type=Path, help="the repository (default: the current one)")
     what("--from", dest="source", metavar="REF", help="the branch to search for --pr or --candidates")
     what("--mainline", type=int, metavar="N", help="pick a merge as its difference from parent N")
     what("--with-prerequisites", action="store_true", help="first pick the earlier commits that it needs")
@@ -31,8 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="how long to look for those, a target (default: %(default)s; 0: not at all)",
     )
+    what("--candidates", action="store_true", help="list upstream's ROCm commits that a line lacks")
+    what("--since", metavar="REF", help="where that list starts (default: the line's base)")
     where = parser.add_argument_group("where the result goes").add_argument
     where("--onto", nargs="+", action="extend", metavar="REF", help="branches, commits or release versions")
+    where("--into", metavar="SET", help="store the result as patches of this set")
+    where("--line", help="the line for --into or --candidates (default: default_line in fork.yaml)")
     where("--branch", metavar="NAME", help="the branch for the result; {target} stands for the target")
     where("--push", action="store_true", help="push a branch for each target")
     where("--open-pr", action="store_true", help="push, and open or update a pull request for each target")
@@ -46,24 +59,90 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Outcome:
-    if bool(arguments.commits) == bool(arguments.pr):
-        raise BadInput(
-            "Say what to pick.", "Give commits or --pr N, not both, and put commits before --onto."
-        )
-    if not arguments.onto:
-        raise BadInput("Say where to pick to.", "Give --onto REF or --into SET.")
-    repo = Repository.open(arguments.repo)
-    destination = Destination(
-        arguments.remote, arguments.branch or "", _publisher(repo, arguments), arguments.dry_run
-    )
+    _check(arguments)
+    if arguments.candidates:
+        return _list_candidates(arguments)
+    if arguments.into:
+        return _pick_into_set(arguments)
+    repo = Repository.open(arguments.repo or Path())
+    to = Destination(arguments.remote, arguments.branch or "", _publisher(repo, arguments), arguments.dry_run)
     selection = _select(repo, arguments)
-    options = PickOptions(user_identity(repo), arguments.with_prerequisites, arguments.search_seconds)
-    results = pick_onto(repo, selection, arguments.onto, options, destination)
+    return _outcome(
+        repo, selection, pick_onto(repo, selection, arguments.onto, _options(repo, arguments), to)
+    )
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    given = {name for name, value in vars(arguments).items() if value}
+    if len(given & {"commits", "pr", "candidates"}) != 1:
+        raise BadInput("Say what to pick.", "Give one of: commits (before --onto), --pr N, --candidates.")
+    if not given & {"onto", "into", "candidates"}:
+        raise BadInput("Say where to pick to.", "Give --onto REF or --into SET.")
+    for mode, others in _DOES_NOT_GO_WITH.items():
+        if mode in given and (clash := sorted(given & others)):
+            raise BadInput(f"--{mode} does not go with --{clash[0].replace('_', '-')}.", "Leave one out.")
+    if "line" in given and not given & {"into", "candidates"}:
+        raise BadInput("--line has no effect here.", "Add --into SET, or leave it out.")
+    if "into" in given and len(arguments.onto or ()) > 1:
+        raise BadInput("A set takes one result.", "Run it once for each line.")
+    if not 0 <= arguments.search_seconds < math.inf:
+        raise BadInput("--search-seconds must be 0 or more.", "Give a number of seconds.")
+
+
+def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
+    from pipeline.config.project import Project
+    from pipeline.maintain.store import check_destination
+    from pipeline.pick.into import broken_patches, by_hand_in_line, keep, pick_for_set
+
+    project, line, steps = Project.current(), arguments.line, ""
+    check_destination(project, arguments.into, line)
+    repo = source = Repository.open(arguments.repo or Path())
+    selection, options = _select(repo, arguments), _options(repo, arguments)
+    if arguments.onto:
+        [result] = pick_onto(repo, selection, arguments.onto, options, Destination(arguments.remote))
+    else:
+        line = project.line_name(line)
+        repo, picked = pick_for_set(project, arguments.into, line, source, selection, options)
+        result, steps = TargetResult(line, picked), by_hand_in_line(line, source, selection, picked)
+    outcome = _outcome(repo, selection, [result], steps)
+    if outcome.exit_code or arguments.dry_run or not result.backport:
+        return outcome
+    stored = keep(project, arguments.into, line, repo, selection, result.backport)
+    broken = broken_patches(project, line) if stored.files and not arguments.onto else []
+    note = f"\n{', '.join(broken)} no longer lands. Run `torchfork edit --line {line}`." if broken else ""
+    return Outcome(
+        {**outcome.data, "stored": stored.json(), "broken": broken},
+        f"{outcome.text}\n{stored.text()}{note}",
+        Conflict.exit_code if broken else 0,
+    )
+
+
+def _list_candidates(arguments: argparse.Namespace) -> Outcome:
+    from pipeline.config.project import Project
+    from pipeline.pick.survey import find_upstream, survey
+
+    project = Project.current()
+    line = project.line_name(arguments.line)
+    clone = Repository.open(arguments.repo) if arguments.repo else None
+    upstream = find_upstream(project, line, clone, arguments.remote, arguments.source, arguments.github)
+    found = survey(project, line, upstream, arguments.since)
+    for warning in found.warnings:
+        warn(warning)
+    return Outcome(found.json(), printable(found.text()))
+
+
+def _outcome(
+    repo: Repository, selection: Selection, results: Sequence[TargetResult], steps: str = ""
+) -> Outcome:
     return Outcome(
         {"results": [result_json(result, repo) for result in results], "warnings": list(selection.warnings)},
-        "\n\n".join(result_text(result, selection) for result in results),
+        "\n\n".join(result_text(result, selection, steps) for result in results),
         max(result.exit_code for result in results),
     )
+
+
+def _options(repo: Repository, arguments: argparse.Namespace) -> PickOptions:
+    return PickOptions(user_identity(repo), arguments.with_prerequisites, arguments.search_seconds)
 
 
 def _select(repo: Repository, arguments: argparse.Namespace) -> Selection:
@@ -74,7 +153,7 @@ def _select(repo: Repository, arguments: argparse.Namespace) -> Selection:
     github = github_name(repo, arguments.remote, arguments.github)
     selection = select_pull(repo, arguments.pr, arguments.remote, github, arguments.source)
     for warning in selection.warnings:
-        warn(warning)
+        warn(printable(warning))
     return selection
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from pipeline.config.document import Section
 
@@ -20,3 +20,4 @@ class BotConfig(Section, frozen=True):
     backport_label: Annotated[str, Meta(min_length=1)] = "backport"  # the target follows it
     merge_method: Literal["merge", "squash", "rebase"] = "squash"
     merge_rules: tuple[MergeRule, ...] = ()
+    follow: dict[str, str] = field(default_factory=dict)  # a line, and the upstream branch that it tracks

@@ -41,13 +41,13 @@ class Client:
         api_url: str = PUBLIC_API,
         token: str = "",
         timeout: float = 30,
-        sleep: Callable[[float], None] = time.sleep,
+        sleep: Callable[[float], None] | None = None,
     ) -> None:
         self.api_url = api_url.rstrip("/")
         _require_private_channel(self.api_url)
         self._token = token
         self._timeout = timeout
-        self._sleep = sleep
+        self._sleep = sleep or time.sleep
         self._session = requests.Session()
         self._session.headers.update(_HEADERS)
         self._session.auth = self._sign  # as a plain header, the token would give way to ~/.netrc

@@ -37,24 +37,22 @@ class Backport:
 def backport(repo: Repository, selection: Selection, target: Target, options: PickOptions) -> Backport:
     changes = tuple(picked_change(repo, commit, selection.mainline) for commit in selection.commits)
     copies = earlier_picks(repo, target.commit, [commit.id for commit in selection.commits])
-    present = _present(repo, selection.commits, copies, target.commit)
-    landing = land(repo, target.commit, changes, committer=options.committer)
-    if present and any(landed.status in ("conflict", "resolved") for landed in landing.patches):
-        # The target adapted or outgrew its copy, so content cannot tell; history can.
-        landing = _land_absent(repo, target.commit, changes, present, options.committer)
-    result = Backport(target, landing, changes)
+    recorded = _recorded(repo, selection.commits, copies, target.commit)
+    undone = _undone(repo, target.commit, [change for change in changes if change.commit in recorded])
+    present = {commit: copy for commit, copy in recorded.items() if commit not in undone}
+    landing = _land_absent(repo, target.commit, changes, present, options.committer)
+    found = None
     if landing.commit is None and options.search_seconds > 0:
         absent = [change for change in changes if change.commit not in present]
         found = find_prerequisites(repo, target.commit, absent, copies, options.search_seconds)
-        result = replace(result, prerequisites=found)
         if found.commits and options.with_prerequisites:
             changes = (*(change for change in changes if change.commit in present), *found.changes)
             landing = _land_absent(repo, target.commit, changes, present, options.committer)
-            result = Backport(target, landing, changes, found)
-    return replace(result, warnings=_picked_again(result, present))
+    warnings = [f"{target.name} once had {recorded[commit]}, but no longer does." for commit in undone]
+    return Backport(target, landing, changes, found, tuple(warnings))
 
 
-def _present(
+def _recorded(
     repo: Repository, commits: Sequence[Commit], copies: Mapping[str, Commit], target: str
 ) -> dict[str, Commit]:
     """The commits that the target's history holds, as themselves or as copies, and has not reverted."""
@@ -66,6 +64,23 @@ def _present(
     return held
 
 
+def _undone(repo: Repository, target: str, recorded: Sequence[Change]) -> list[str]:
+    """Those that the target took out without saying so: they apply as they did the first time.
+
+    A conflict means instead that the target adapted its copy, or has since built on it.
+    """
+    if not recorded:
+        return []
+    again = land(repo, target, recorded, explain=False)
+    if any(landed.status not in (Status.APPLIED, Status.UPSTREAMED) for landed in again.patches):
+        return []
+    if repo.resolve(again.last_good, "tree") == repo.resolve(target, "tree"):
+        return []
+    return [
+        str(change.commit) for change, landed in zip(recorded, again.patches, strict=True) if landed.commit
+    ]
+
+
 def _land_absent(
     repo: Repository, onto: str, changes: Sequence[Change], present: Mapping[str, Commit], committer: Identity
 ) -> Landing:
@@ -73,13 +88,10 @@ def _land_absent(
         repo, onto, [change for change in changes if change.commit not in present], committer=committer
     )
     others = iter(landing.patches)
-    patches = []
-    for change in changes:
-        copy = present.get(str(change.commit))
-        if landed := _upstreamed(change, copy) if copy else next(others, None):
-            patches.append(landed)
-        else:
-            break
+    patches = [
+        _upstreamed(change, present[str(change.commit)]) if change.commit in present else next(others)
+        for change in changes
+    ]
     return replace(landing, patches=tuple(patches))
 
 
@@ -89,12 +101,4 @@ def _upstreamed(change: Change, copy: Commit) -> Landed:
         Status.UPSTREAMED,
         reason="the target's history has it",
         upstream_commits=(UpstreamCommit(copy.id, copy.subject),),
-    )
-
-
-def _picked_again(result: Backport, present: Mapping[str, Commit]) -> tuple[str, ...]:
-    return tuple(
-        f"{result.target.name} once had {change.name} (as {copy.id[:12]}) but no longer does; picked again."
-        for change, landed in zip(result.changes, result.landing.patches, strict=False)
-        if landed.commit and (copy := present.get(str(change.commit)))
     )

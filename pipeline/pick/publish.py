@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pipeline.errors import BadInput
 from pipeline.git import Identity
-from pipeline.pick.history import log
+from pipeline.pick.history import Commit, log, read_commit
 from pipeline.pick.remote import Remote
 
 if TYPE_CHECKING:
@@ -39,6 +39,10 @@ class Published:
 
 def marked(committer: Identity) -> Identity:
     return replace(committer, name=committer.name + _MARK)
+
+
+def is_marked(commit: Commit) -> bool:
+    return commit.committer.endswith(_MARK)
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,9 @@ class Publisher:
         return [commit.message for commit in before] == [commit.message for commit in after]
 
     def _require_ours(self, old: str, proposal: Proposal) -> None:
-        commits = log(self.remote.repo, old, f"^{proposal.base}")
-        if theirs := next((commit for commit in commits if not commit.committer.endswith(_MARK)), None):
+        repo = self.remote.repo
+        commits = log(repo, old, f"^{proposal.base}") or [read_commit(repo, old)]
+        if theirs := next((commit for commit in commits if not is_marked(commit)), None):
             raise BadInput(
                 f"The branch {proposal.branch} holds work by {theirs.committer} that would be lost: {theirs}",
                 f"Go on with that branch by hand, or delete it on {self.remote.name} and try again.",

@@ -40,20 +40,20 @@ def select_pull(repo: Repository, reference: str, remote: str, github: str, sour
         remote = next(named, remote)
     tip = repo.resolve(source) if source else None
     if not pull.repository or remote not in urls:
-        return from_history(repo, pull, tip or _trunk(repo, remote))
+        return from_history(repo, pull, tip or trunk(repo, remote))
     hosted = Hosted(Client.from_environment(), pull.repository)
     try:
         return from_github(hosted, Remote(repo, remote), hosted.pull(pull.number), tip)
     except Unanswered as silence:
         try:
-            selection = from_history(repo, pull, tip or _trunk(repo, remote))
+            selection = from_history(repo, pull, tip or trunk(repo, remote))
         except BadInput:
             raise silence from None
         doubt = f"GitHub did not answer, so #{pull.number} was looked up in the history already fetched."
         return replace(selection, warnings=(doubt, *selection.warnings))
 
 
-def _trunk(repo: Repository, remote: str) -> str:
+def trunk(repo: Repository, remote: str) -> str:
     tracked = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", "main", "master")]
     for name in (*tracked, "refs/heads/main", "refs/heads/master", "HEAD"):
         if commit := repo.find(name):

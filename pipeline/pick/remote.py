@@ -41,6 +41,9 @@ class Remote:
         entries = (line.split("\t") for line in listing.split("\n") if line)
         return {ref.removeprefix("refs/heads/"): commit for commit, ref in entries}
 
+    def forget_branches(self) -> None:
+        vars(self).pop("branches", None)
+
     def fetch_branch(self, branch: str) -> str:
         if branch not in self.branches:
             raise BadInput(f"{self.name} has no branch {branch!r}.", "Check its name.")

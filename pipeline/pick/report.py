@@ -1,5 +1,6 @@
 """A target's result as JSON and as text."""
 
+import re
 from dataclasses import asdict
 from textwrap import indent
 
@@ -35,13 +36,14 @@ def result_json(result: TargetResult, repo: Repository) -> dict[str, object]:
     return entry
 
 
-def result_text(result: TargetResult, selection: Selection) -> str:
+def result_text(result: TargetResult, selection: Selection, steps: str = "") -> str:
+    """`steps` stands in for the git commands that leave a conflict in a work tree."""
     notes = []
     if picked := result.backport:
         notes += [f"warning: {warning}" for warning in picked.warnings]
         notes += _prerequisite_notes(picked)
         if picked.landing.commit is None:
-            notes += ["To resolve it by hand:", indent(by_hand(selection, picked, ""), "  ")]
+            notes += ["To resolve it by hand:", indent(steps or by_hand(selection, picked, ""), "  ")]
     if result.branch:
         notes.append(f"The branch {result.branch} now holds the result.")
     if result.published:
@@ -49,7 +51,12 @@ def result_text(result: TargetResult, selection: Selection) -> str:
     if result.error:
         notes.append(f"error: {result.error}")
     head = landing_text(picked.landing, result.name) if picked else f"{result.name}: not picked"
-    return "\n".join([head, *(indent(note, "  ") for note in notes)])
+    return printable("\n".join([head, *(indent(note, "  ") for note in notes)]))
+
+
+def printable(text: str) -> str:
+    """Subjects are other people's text, and must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def _prerequisite_notes(picked: Backport) -> list[str]:

@@ -1,5 +1,6 @@
 """One selection, many targets. What goes wrong with one target is its result, and the next one goes on."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -52,22 +53,31 @@ def pick_onto(
 
 def by_hand(selection: Selection, result: Backport, remote: str) -> str:
     """The git commands that leave this conflict in a work tree."""
-    merges = any(len(commit.parents) > 1 for commit in selection.commits)
-    mainline = ["--mainline", str(selection.mainline)] if merges else []
-    landed = zip(result.changes, result.landing.patches, strict=False)
-    present = {change.commit for change, patch in landed if patch.status == "upstreamed"}
-    commits = [str(change.commit) for change in result.changes if change.commit not in present]
+    branch = default_branch(selection, result.target)
     steps = [
         *([["git", "fetch", remote]] if remote else []),
-        ["git", "switch", "--create", default_branch(selection, result.target), result.target.commit],
-        ["git", "cherry-pick", "-x", *mainline, *commits],
+        ["git", "switch", "--create", branch, result.target.commit],
+        cherry_pick_command(selection, result),
     ]
     return "\n".join(map(shlex.join, steps))
 
 
+def cherry_pick_command(selection: Selection, result: Backport) -> list[str]:
+    merges = any(len(commit.parents) > 1 for commit in selection.commits)
+    landed = zip(result.changes, result.landing.patches, strict=True)
+    commits = [str(change.commit) for change, patch in landed if patch.status != "upstreamed"]
+    return [
+        "git",
+        "cherry-pick",
+        "-x",
+        *(["--mainline", str(selection.mainline)] if merges else []),
+        *commits,
+    ]
+
+
 def default_branch(selection: Selection, target: Target) -> str:
     what = f"pr-{selection.pull.number}" if selection.pull else selection.commits[-1].id[:12]
-    return f"backport/{what}/{target.name}"
+    return f"backport/{what}/" + re.sub("[~^:]", "-", target.name)  # a local target may be any revision
 
 
 def _pick_one(

@@ -1,3 +1,3 @@
-from tests.github.fixtures import server
+from tests.github.fixtures import hub, server
 
-__all__ = ["server"]
+__all__ = ["hub", "server"]

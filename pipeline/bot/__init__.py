@@ -1,0 +1,1 @@
+"""The GitHub bot: backports, rebases and merges on request, and the scheduled rebase of each line."""

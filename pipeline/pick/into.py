@@ -1,0 +1,61 @@
+"""`pick --into`: keep a pick as patches of a set."""
+
+import shlex
+from dataclasses import replace
+
+from pipeline.config.project import Project
+from pipeline.git import Repository
+from pipeline.maintain.store import Stored, store
+from pipeline.pick.backport import Backport, PickOptions, backport
+from pipeline.pick.run import cherry_pick_command
+from pipeline.pick.selection import Selection
+from pipeline.pick.targets import Target
+from pipeline.pick.workbench import workbench
+from pipeline.series.fork import make_fork
+
+
+def pick_for_set(
+    project: Project, set_name: str, line: str, source: Repository, selection: Selection, options: PickOptions
+) -> tuple[Repository, Backport]:
+    """Pick onto the line's fork as it is at the end of the set, which is where the patches will land."""
+    whole = make_fork(project, line)
+    repo = workbench(whole.repo, source)
+    picked = backport(repo, selection, Target(line, whole.require_commit()), options)
+    names = list(project.sets)
+    if set_name not in names[:-1] or picked.landing.commit == picked.landing.base:
+        return repo, picked
+    earlier = {name: project.sets[name] for name in names[: names.index(set_name) + 1]}
+    part = make_fork(replace(project, sets=earlier), line)
+    return repo, backport(repo, selection, Target(line, part.require_commit()), options)
+
+
+def keep(
+    project: Project,
+    set_name: str,
+    line: str | None,
+    repo: Repository,
+    selection: Selection,
+    picked: Backport,
+) -> Stored:
+    own = {commit.id for commit in selection.commits}
+    address = selection.pull.url if selection.pull else ""
+    origins = {
+        change.name: address if address and change.commit in own else str(change.commit)
+        for change in picked.changes
+    }
+    return store(project, set_name, repo, picked.landing, line=line, origins=origins)
+
+
+def by_hand_in_line(line: str, source: Repository, selection: Selection, picked: Backport) -> str:
+    steps = [
+        shlex.join(["torchfork", "edit", "--line", line]) + "    # then, in the folder that it names:",
+        shlex.join(["git", "fetch", str(source.git_dir), *(commit.id for commit in selection.commits)]),
+        shlex.join(cherry_pick_command(selection, picked)),
+        shlex.join(["torchfork", "export", "--line", line]) + "    # back in the project's folder",
+    ]
+    return "\n".join(steps)
+
+
+def broken_patches(project: Project, line: str) -> list[str]:
+    """The patches of later sets that no longer land, now that the project on disk has the new ones."""
+    return [patch.name for patch in make_fork(Project.load(project.root), line).landing.conflicts]
