@@ -98,7 +98,14 @@ toolchains:
     debian:
       suite: trixie
       install:
-        - packages: [hipcc, libamdhip64-dev, librccl-dev, librocthrust-dev, g++, python3, python3-yaml, python3-typing-extensions]
+        - packages: [
+            hipcc, libamdhip64-dev, librccl-dev, librocthrust-dev, g++, python3, python3-yaml,
+            python3-typing-extensions]
+      # ATen includes these everywhere. Their libraries are gigabytes, and Debian 13 has no hipBLASLt.
+      headers:
+        - suite: sid
+          packages: [
+            libhipblas-dev, libhipblas-common-dev, libhipblaslt-dev, libhipsolver-dev, libhipsparse-dev]
 
 profiles:
   release: {}

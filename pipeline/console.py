@@ -40,6 +40,11 @@ def status_line() -> Iterator[Callable[[str], None]]:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
+def printable(text: str) -> str:
+    """Subjects, source lines and output are other people's text, and must not steer the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text)
+
+
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> str:
     """Aligned columns of plain text."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

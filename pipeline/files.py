@@ -50,7 +50,7 @@ def key_of(*inputs: object) -> str:
 
 @contextmanager
 def locked(lock_file: Path, what: str) -> Iterator[None]:
-    """Keep other runs out of `what`. The kernel frees the lock when its holder dies."""
+    """Keep other runs out of `what`; if that is empty, wait in silence. A dead holder's lock is freed."""
     from filelock import FileLock, Timeout
 
     lock_file.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +58,8 @@ def locked(lock_file: Path, what: str) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        say(f"Waiting for another torchfork run that is using {what}")
+        if what:
+            say(f"Waiting for another torchfork run that is using {what}")
         lock.acquire()
     try:
         yield

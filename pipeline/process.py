@@ -7,6 +7,7 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,9 @@ DISK_FULL = "No space left on device"
 _GRACE_SECONDS = 5
 _LINES_KEPT_BESIDE_A_LOG = 2000
 _LINES_SHOWN = 20
+
+_running: set[subprocess.Popen[bytes]] = set()
+_giving_up = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ def run(
     title: str = "",
 ) -> Finished:
     """Run `command`, never through a shell. `env`, when given, is the child's whole environment."""
+    if _giving_up.is_set():
+        raise KeyboardInterrupt
     words = [str(word) for word in command]
     log.debug("$ %s (in %s)", shlex.join(words), cwd or ".")
     lines: deque[str] = deque(maxlen=_LINES_KEPT_BESIDE_A_LOG if log_file else None)
@@ -58,6 +64,8 @@ def run(
         child = stack.enter_context(_start(words, cwd, env))
         stack.enter_context(_orphan_guard(child))
         stack.callback(_stop, child)
+        _running.add(child)
+        stack.callback(_running.discard, child)
         if timeout is not None:
             timer = threading.Timer(timeout, _expire, (child, expired))
             stack.callback(timer.cancel)
@@ -71,10 +79,28 @@ def run(
             if on_line:
                 on_line(line)
         child.wait()
+    if _giving_up.is_set():
+        raise KeyboardInterrupt
     finished = Finished(child.returncode, "".join(lines), expired.is_set())
     if check and (finished.code or finished.timed_out):
         raise _failure(title or Path(words[0]).name, finished, log_file)
     return finished
+
+
+@contextmanager
+def workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that may call `run`. Ctrl-C reaches only the main thread, so it stops their children too."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    except BaseException:
+        _giving_up.set()
+        for child in list(_running):
+            _stop(child)
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+        _giving_up.clear()
 
 
 def disk_full() -> MachineLacks:

@@ -37,6 +37,12 @@ def check_platform(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Findi
         yield from _check_symbol_versions(parts[1], parts[2], libraries)
 
 
+def oldest_policy(machine: str, libraries: Mapping[str, Elf]) -> str | None:
+    """The manylinux policy that the most machines meet and these files keep to; None if they outdate all."""
+    names = [policy["name"] for policy in reversed(_policies()) if machine in policy["symbol_versions"]]
+    return next((name for name in names if not any(_check_symbol_versions(name, machine, libraries))), None)
+
+
 def _check_symbol_versions(policy: str, machine: str, libraries: Mapping[str, Elf]) -> Iterator[Finding]:
     newest = _newest_versions(policy, machine)
     from_system = baseline_libraries() - {elf.soname for elf in libraries.values()}

@@ -69,6 +69,8 @@ def _toolchain(name: str, spec: ToolchainSpec) -> str:
         compiler = found.env.get("CXX", "c++")
         if not shutil.which(compiler):
             raise MachineLacks(f"There is no {compiler}.", "Install a C++ compiler, or set CXX to one.")
+        if not shutil.which("patchelf"):
+            raise MachineLacks("There is no patchelf, which packaging needs.", "Install it.")
         return f"{name}: ROCm {found.rocm_version} in {found.env['ROCM_PATH']}"
     ready = find_toolchain(name, spec)
     missing = debian.installable_packages("bwrap", *([] if ready else ["mmdebstrap"]))

@@ -37,9 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     project = surrounding_project()
     branch = open_branch(project, *chosen_branch(project, arguments), arguments.restart)
-    text = [
-        f"Line {branch.line} is the branch `{BRANCH}` in {branch.folder}, on top of the tag `base`."
-    ]
+    text = [f"Line {branch.line} is the branch `{BRANCH}` in {branch.folder}, on top of the tag `base`."]
     if branch.has_edits:
         text.append("It has work that is not exported yet, and was left as it is.")
     if branch.kept_as:

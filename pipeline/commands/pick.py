@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.commands import Outcome
-from pipeline.console import warn
+from pipeline.console import printable, warn
 from pipeline.errors import BadInput, Conflict
 from pipeline.git import Repository
 from pipeline.landing import user_identity
 from pipeline.pick.backport import SEARCH_SECONDS, PickOptions
 from pipeline.pick.publish import Publisher
 from pipeline.pick.remote import Remote
-from pipeline.pick.report import printable, result_json, result_text
+from pipeline.pick.report import result_json, result_text
 from pipeline.pick.run import Destination, TargetResult, pick_onto
 from pipeline.pick.selection import Selection, select_commits
 

@@ -8,8 +8,9 @@ from packaging.version import InvalidVersion, Version
 
 from pipeline.config.bot import BotConfig
 from pipeline.config.document import Section
+from pipeline.config.release import Matrix, ReleaseConfig
 from pipeline.config.sets import SourceKind
-from pipeline.config.suites import Suite
+from pipeline.config.suites import Suite, require_requirements
 
 # Names become folders and git refs.
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*\Z")]
@@ -58,6 +59,7 @@ class Line(Section, frozen=True):
             Version(self.torch)
         except InvalidVersion:
             raise ValueError(f"torch: {self.torch!r} is not a version such as 2.6.0") from None
+        require_requirements(self.requirements)
 
 
 class PackageStep(Section, frozen=True):
@@ -68,6 +70,7 @@ class PackageStep(Section, frozen=True):
 class DebianRoot(Section, frozen=True):
     suite: Name
     install: tuple[PackageStep, ...]
+    headers: tuple[PackageStep, ...] = ()  # only their /usr/include is taken, and nothing that they need
     mirror: str = ""
     disk_gb: float = 2  # checked before anything is downloaded
 
@@ -93,4 +96,6 @@ class ForkConfig(Section, frozen=True):
         default_factory=lambda: {"release": Profile(), "quick": Profile(optimise=False)}
     )
     suites: dict[Name, Suite] = field(default_factory=dict)
+    matrix: Matrix = field(default_factory=Matrix)
+    release: ReleaseConfig = field(default_factory=ReleaseConfig)
     bot: BotConfig = field(default_factory=BotConfig)

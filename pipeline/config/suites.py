@@ -13,6 +13,14 @@ Text = Annotated[str, Meta(pattern=r"\S")]
 Feature = Literal["distributed", "gloo", "nccl"]
 
 
+def require_requirements(requirements: tuple[str, ...]) -> None:
+    for requirement in requirements:
+        try:
+            Requirement(requirement)
+        except InvalidRequirement:
+            raise ValueError(f"{requirement!r} is not a requirement such as 'numpy<2.3'") from None
+
+
 class Selection(Section, frozen=True):
     """Tests of one file."""
 
@@ -51,11 +59,7 @@ class Suite(Section, frozen=True):
     min_tests: Count = 1  # fewer that ran is a failure
 
     def __post_init__(self) -> None:
-        for requirement in self.requirements:
-            try:
-                Requirement(requirement)
-            except InvalidRequirement:
-                raise ValueError(f"{requirement!r} is not a requirement such as 'numpy<2.3'") from None
+        require_requirements(self.requirements)
 
 
 class KnownFailure(Section, frozen=True):

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from dataclasses import asdict
 
+from pipeline.console import printable
 from pipeline.git import Repository
 from pipeline.landing.model import Difference, FileConflict, Landed, Landing, Status
 
@@ -22,9 +23,7 @@ def landing_text(landing: Landing, target: str) -> str:
     counts = Counter(patch.status for patch in landing.patches)
     summary = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status]) or "no patches"
     end = f"{target}: {summary}; " + (f"commit {landing.commit}" if landing.commit else "stopped")
-    text = "\n".join([*map(_patch_text, landing.patches), end])
-    # Subjects and source lines are other people's text, and must not steer the terminal.
-    return "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text)
+    return printable("\n".join([*map(_patch_text, landing.patches), end]))
 
 
 def _patch_json(patch: Landed) -> dict[str, object]:
@@ -42,7 +41,7 @@ def _patch_json(patch: Landed) -> dict[str, object]:
 
 
 def _patch_text(patch: Landed) -> str:
-    details = [patch.reason] if patch.status in (Status.RESOLVED, Status.UPSTREAMED) else []
+    details = [] if patch.status == Status.APPLIED or patch.conflicts else [patch.reason]
     details += map(_difference_text, patch.differences)
     details += map(_conflict_text, patch.conflicts)
     details += (f"upstream commit {commit.id[:12]} {commit.subject}" for commit in patch.upstream_commits)

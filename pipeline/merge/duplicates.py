@@ -72,10 +72,9 @@ def _copy_of(
         and block.tokens[-1] == b","
         and _same_block(ours, splice.start, copies[0])
     )
-    if (
-        is_entry
-        or (sum(substance(key) > 3 for key in block.keys) >= _SURELY_THE_SAME
-        and abs(copies[0] - splice.start) <= _NEARBY)
+    if is_entry or (
+        sum(substance(key) > 3 for key in block.keys) >= _SURELY_THE_SAME
+        and abs(copies[0] - splice.start) <= _NEARBY
     ):
         return done
     if (

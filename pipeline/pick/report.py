@@ -1,9 +1,9 @@
 """A target's result as JSON and as text."""
 
-import re
 from dataclasses import asdict
 from textwrap import indent
 
+from pipeline.console import printable
 from pipeline.git import Repository
 from pipeline.landing import landing_json, landing_text
 from pipeline.pick.backport import Backport
@@ -52,11 +52,6 @@ def result_text(result: TargetResult, selection: Selection, steps: str = "") -> 
         notes.append(f"error: {result.error}")
     head = landing_text(picked.landing, result.name) if picked else f"{result.name}: not picked"
     return printable("\n".join([head, *(indent(note, "  ") for note in notes)]))
-
-
-def printable(text: str) -> str:
-    """Subjects are other people's text, and must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def _prerequisite_notes(picked: Backport) -> list[str]:

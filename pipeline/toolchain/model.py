@@ -52,6 +52,9 @@ class Toolchain:
         passed = _GPU_CHOICE if self.root else _GPU_CHOICE + _HOST_LAYOUT
         inherited = {name: os.environ[name] for name in passed if name in os.environ}
         basics = {"PATH": "/usr/bin:/usr/sbin:/bin", "HOME": "/tmp", "LC_ALL": "C.UTF-8"}
+        if not self.root and (rocm := self.env.get("ROCM_PATH", "/usr")) != "/usr":
+            folders = (f"{rocm}/lib", inherited.get("LD_LIBRARY_PATH"))  # the loader may not know that ROCm
+            inherited["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
         return {**basics, **inherited, **self.env, **(added or {})}
 
     def command(

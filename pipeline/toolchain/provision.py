@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -59,7 +59,8 @@ def provision_root(name: str, spec: ToolchainSpec, recipe: DebianRoot) -> Toolch
 
 def _folder(name: str, spec: ToolchainSpec) -> Path:
     """A changed package list gets a new root; a changed mirror or setting does not."""
-    recipe = spec.debian and (spec.debian.suite, msgspec.to_builtins(spec.debian.install))
+    root = spec.debian
+    recipe = root and (root.suite, *msgspec.to_builtins([root.install, *root.headers]))
     return home("toolchains", f"{name}-{key_of(recipe, spec.rocm)[:8]}")
 
 
@@ -107,7 +108,8 @@ class _Installer:
         for step in self.recipe.install:
             say(f"Installing {len(step.packages)} packages from {step.suite or self.recipe.suite}")
             debian.require_fetched(self._apt(*_install(step)), "the toolchain's packages")
-        manifest = msgspec.json.encode(_Manifest(1, self._installed_packages()))
+        headers = [package for step in self.recipe.headers for package in self._unpack_headers(step)]
+        manifest = msgspec.json.encode(_Manifest(1, (*self._installed_packages(), *headers)))
         write_atomically(self.folder / "packages.json", msgspec.json.format(manifest))
 
     def _bootstrap(self) -> None:
@@ -128,7 +130,8 @@ class _Installer:
         tarball.unlink()
 
     def _configure_apt(self) -> None:
-        others = sorted({step.suite for step in self.recipe.install if step.suite} - {self.recipe.suite})
+        steps = (*self.recipe.install, *self.recipe.headers)
+        others = sorted({step.suite for step in steps if step.suite} - {self.recipe.suite})
         sources = [f"deb {self.mirror} {suite} main\n" for suite in [self.recipe.suite, *others]]
         pins = [f"Package: *\nPin: release {suite}\nPin-Priority: 100\n\n" for suite in others]
         write_atomically(self.root / "etc/apt/sources.list", "".join(sources))
@@ -136,6 +139,17 @@ class _Installer:
         if shutil.which("apt-config"):
             dump = run(["apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy"]).output
             write_atomically(self.root / "etc/apt/apt.conf.d/50proxy", dump)
+
+    def _unpack_headers(self, step: PackageStep) -> Iterator[Package]:
+        wanted = [f"{package}/{step.suite or self.recipe.suite}" for package in step.packages]
+        listed = self._apt("download", "--print-uris", "--", *wanted)
+        debian.require_fetched(listed, "the toolchain's headers")
+        debian.require_fetched(self._apt("download", "--", *wanted), "the toolchain's headers")
+        for file in re.findall(r"^'\S+' (\S+\.deb) ", listed.output, re.MULTILINE):
+            unpack = 'dpkg-deb --fsys-tarfile "$0" | tar -x -C / --no-same-owner ./usr/include'
+            debian.require_fetched(self._inside("sh", "-c", unpack, file), f"the headers in {file}")
+            name, version, _ = file.replace("%3a", ":").split("_")
+            yield Package(name, version, sha256_of(self.cache / file))
 
     def _installed_packages(self) -> tuple[Package, ...]:
         listing = self._inside("dpkg-query", "--show", "--showformat=${Package} ${Version} ${Architecture}\n")

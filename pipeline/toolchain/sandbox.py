@@ -9,6 +9,7 @@ from pipeline.errors import MachineLacks
 from pipeline.process import run
 
 _SYSTEM_FOLDERS = ("usr", "etc", "bin", "sbin", "lib", "lib64", "var/lib/dpkg")
+_PACKAGE_CACHE = "/var/cache/apt/archives"
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri")
 _NETWORK_FILES = ("/etc/resolv.conf", "/etc/hosts")
 _HOST_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
@@ -36,8 +37,8 @@ def for_work(root: Path, cwd: Path | None, readable: Sequence[Path], writable: S
 
 def for_installing(root: Path, package_cache: Path, mirror: str) -> list[str]:
     """The root writable and on the network, as its own root user."""
-    words = [*_isolation(), "--bind", str(root), "/", *_kernel_folders(), "--chdir", "/"]
-    words += ["--bind", str(package_cache), "/var/cache/apt/archives"]
+    words = [*_isolation(), "--bind", str(root), "/", *_kernel_folders()]
+    words += ["--bind", str(package_cache), _PACKAGE_CACHE, "--chdir", _PACKAGE_CACHE]
     words += ["--ro-bind-try", _HOST_CERTIFICATES, CERTIFICATES]
     local_mirror = [mirror.removeprefix("file:")] if mirror.startswith("file:") else []
     for path in (*_NETWORK_FILES, *local_mirror):

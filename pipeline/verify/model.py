@@ -17,6 +17,7 @@ class Conclusion(StrEnum):
     WORKS = "works"  # fails on the base, passes on the fork
     UPSTREAM = "upstream"  # passes on both, and upstream has the patch
     NOT_NEEDED = "not-needed"  # passes on both, although the patch lands
+    KEPT = "kept"  # a guard, which passes on both
     UNPROVEN = "unproven"  # passes on the fork, cannot run on the base
     NOT_RUN = "not-run"
     FAILED = "failed"
@@ -28,6 +29,7 @@ class Observation(Struct, frozen=True):
     verdict: Verdict
     reason: str = ""
     evidence: str = ""  # ISA, symbols or output: plain text of several lines
+    broken: bool = False  # it started, and got no answer: a compile error, a crash or a time-out
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):

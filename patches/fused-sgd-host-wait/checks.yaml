@@ -1,0 +1,25 @@
+format: 1
+checks:
+  - name: loop-ends
+    shows: Every loop of the fused SGD kernels has an exit, so the host's wait ends.
+    toolchain: debian-rocm5.7
+    compile:
+      source: aten/src/ATen/native/hip/FusedSgdKernel.hip
+      archs: [gfx90a]
+      # hipBLASLt's fp8 types need a later HIP, and this kernel uses none of them.
+      flags: &flags [-D_HIPBLASLT_TYPES_H_, -Wno-enum-constexpr-conversion]
+      look_at: ir
+      function: multi_tensor_apply_kernel.*FusedSgdMathFunctor
+      loops_end: true
+  # Switching the four-wide path off would end the hang too. The hanging build passes this one.
+  - name: four-wide-path-stays
+    shows: The float kernels still load and store four values at a time.
+    toolchain: debian-rocm5.7
+    guard: true
+    compile:
+      source: aten/src/ATen/native/hip/FusedSgdKernel.hip
+      archs: [gfx90a]
+      flags: *flags
+      look_at: isa
+      function: multi_tensor_apply_kernel.*FusedSgdMathFunctorIf
+      has: [load_dwordx4, store_dwordx4]
