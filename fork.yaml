@@ -105,7 +105,10 @@ toolchains:
       headers:
         - suite: sid
           packages: [
-            libhipblas-dev, libhipblas-common-dev, libhipblaslt-dev, libhipsolver-dev, libhipsparse-dev]
+            libhipblas-dev, libhipblas-common-dev, libhipblaslt-dev, libhipsolver-dev, libhipsparse-dev,
+            librocblas-dev]
+    env:
+      HIP_DEVICE_LIB_PATH: /usr/lib/llvm-17/lib/clang/17/amdgcn/bitcode
 
 profiles:
   release: {}
@@ -159,6 +162,13 @@ suites:
       - file: atomic_add.py
       - file: fine_grain.py
       - file: all_to_all.py
+
+matrix:
+  lines: ["2.6"]
+  archs: [[gfx90a]]
+
+release:
+  suites: [smoke, core, gpu, multi-gpu]
 
 bot:
   merge_rules:

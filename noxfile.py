@@ -5,7 +5,7 @@ import nox
 nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_existing_virtualenvs = True
 
-COMMANDS = ["build", "fork", "doctor", "status", "rebase", "pick", "verify", "audit", "test", "release"]
+COMMANDS = "build fork doctor status rebase pick verify audit test matrix release report clean"
 
 
 def add_command(name: str) -> None:
@@ -17,7 +17,7 @@ def add_command(name: str) -> None:
     nox.session(name=name)(run_command)
 
 
-for command in COMMANDS:
+for command in COMMANDS.split():
     add_command(command)
 
 

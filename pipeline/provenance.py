@@ -1,11 +1,13 @@
 """What a wheel says about its own origin: `<dist-info>/torchfork.json`."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
 
 from pipeline.config.fork import Source
 from pipeline.errors import BadInput
+from pipeline.files import key_of
 from pipeline.toolchain import Package
 
 FILE_NAME = "torchfork.json"
@@ -16,6 +18,10 @@ class PatchFate(msgspec.Struct, frozen=True):
     status: str
     reason: str = ""
     sha256: str = ""  # of the patch file
+
+    @property
+    def landed(self) -> bool:
+        return self.status in ("applied", "resolved")
 
 
 # Unknown keys are passed over, so that a later release may add some without a new format.
@@ -41,6 +47,15 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     optimised: bool = True
     features_off: tuple[str, ...] = ()
     external_libraries: tuple[str, ...] = ()  # sonames that the machine must supply
+
+    @property
+    def series(self) -> str:
+        return series_key(self.commit, self.submodules, self.after_hipify)
+
+
+def series_key(commit: str | None, submodules: Mapping[str, str], after_hipify: str | None) -> str:
+    """Names a whole fork. Its commit alone leaves out patched submodules and what follows hipify."""
+    return key_of(commit, dict(submodules), after_hipify)
 
 
 def parse_provenance(content: bytes, origin: str) -> Provenance:

@@ -22,4 +22,4 @@ checks:
       flags: *flags
       look_at: isa
       function: multi_tensor_apply_kernel.*FusedSgdMathFunctorIf
-      has: [load_dwordx4, store_dwordx4]
+      has: [global_load_dwordx4, global_store_dwordx4]

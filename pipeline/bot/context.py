@@ -1,7 +1,5 @@
 """What every task of the bot works with."""
 
-import base64
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +7,6 @@ from pipeline.config.bot import BotConfig
 from pipeline.config.document import read_document
 from pipeline.config.fork import ForkConfig
 from pipeline.git import Identity, Repository
-from pipeline.github.client import token_from_environment
 from pipeline.github.hosted import Hosted
 from pipeline.landing import user_identity
 from pipeline.pick.publish import Publisher
@@ -40,18 +37,3 @@ class Bot:
         """Only this repository's own rules count; those of the project that ships with torchfork do not."""
         file = self.root / "fork.yaml"
         return read_document(file, ForkConfig).bot if file.exists() else BotConfig()
-
-
-def git_credentials() -> dict[str, str]:
-    """In a workflow: settings that give git the token for that one server, without writing it anywhere."""
-    server, token = os.environ.get("GITHUB_SERVER_URL"), token_from_environment()
-    if not (server and token):
-        return {}
-    secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    settings = {"GIT_CONFIG_COUNT": str(first + 2)}
-    # The empty value drops a header that the checkout may have left; GitHub refuses two.
-    for number, header in enumerate(["", f"Authorization: Basic {secret}"], first):
-        settings[f"GIT_CONFIG_KEY_{number}"] = f"http.{server.rstrip('/')}/.extraHeader"
-        settings[f"GIT_CONFIG_VALUE_{number}"] = header
-    return settings

@@ -66,22 +66,15 @@ def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: in
         say(f"Compiling {workspace.target.name} with {jobs} jobs (log: {workspace.log})")
         with status_line() as show:
             watcher = BuildWatcher(show)
-            finished = workspace.target.toolchain.run(
-                [*backend.command, output],
-                cwd=workspace.tree,
-                env=backend.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)},
-                writable=[workspace.folder],
-                log_file=workspace.log,
-                on_line=watcher.read,
-                check=False,
-            )
+            env = backend.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
+            finished = workspace.run([*backend.command, output], workspace.tree, env, watcher.read)
         if finished.code == 0:
             (workspace.folder / "job-limit").unlink(missing_ok=True)
             return
         if watcher.disk_full:
             raise disk_full()
         if not watcher.out_of_memory:
-            raise _explain(fork, workspace, watcher, finished)
+            raise explain_failure(fork, workspace, watcher, finished)
         if jobs == 1:
             raise MachineLacks(
                 "A compiler was killed, most likely for lack of memory, although it ran alone.",
@@ -92,10 +85,18 @@ def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: in
         warn("a compiler was killed, most likely for lack of memory; going on with fewer jobs")
 
 
-def _explain(fork: Fork, workspace: Workspace, watcher: BuildWatcher, finished: Finished) -> Failed:
-    lines = ["The build failed:", *(watcher.first_error or [finished.tail])]
+def explain_failure(
+    fork: Fork,
+    workspace: Workspace,
+    watcher: BuildWatcher,
+    finished: Finished,
+    heading: str = "The build failed",
+) -> Failed:
+    lines = [f"{heading}:", *(watcher.first_error or [finished.tail])]
     if watcher.error_file:
-        file = os.path.relpath(workspace.tree / watcher.error_file, workspace.tree)
+        # A compiler names it from the build folder, and CMake from the top.
+        start = workspace.build_folder if watcher.error_file.startswith("../") else workspace.tree
+        file = os.path.relpath(start / watcher.error_file, workspace.tree)
         if patches := patches_touching(fork, file):
             lines.append(f"{file} is changed by {', '.join(patches)}.")
         elif (workspace.tree / file).is_file():

@@ -4,6 +4,14 @@ include_guard(GLOBAL)
 set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_CURRENT_LIST_DIR}/cxx" CACHE STRING "" FORCE)
 set(HIP_HIPCC_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/hipcc" CACHE FILEPATH "" FORCE)
 
+# HIP's package sets a normal variable of that name, which would hide ours.
+macro(torchfork_keep_hipcc variable access)
+  if("${access}" STREQUAL "MODIFIED_ACCESS")
+    unset(HIP_HIPCC_EXECUTABLE)
+  endif()
+endmacro()
+variable_watch(HIP_HIPCC_EXECUTABLE torchfork_keep_hipcc)
+
 if("$ENV{TORCHFORK_UNOPTIMISED}")
   # Each instruction set is another copy of every CPU kernel, and is pointless at -O0.
   foreach(found C_AVX2_FOUND CXX_AVX2_FOUND C_AVX512_FOUND CXX_AVX512_FOUND)

@@ -1,23 +1,23 @@
 """A target's build folder, kept between runs so that the compiler redoes only what changed."""
 
-import json
-import shlex
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from pipeline.build.target import Target
+from pipeline.build.tools import HOOK, REMOTE_CACHE, cache_folder, install_tools
 from pipeline.console import say
 from pipeline.files import key_of, locked, write_atomically
 from pipeline.git import Repository
 from pipeline.home import home
+from pipeline.process import Command, Finished
 from pipeline.series.fork import Fork
 from pipeline.trees import derive, sync_folder
 
-_HERE = Path(__file__).parent
 # What a build copies together for the wheel. Left in place, it would carry a removed patch's files along.
 _STAGED = (
     "build/lib.*",
@@ -48,10 +48,14 @@ def _regenerate(target: Target, tree: Path) -> None:
 class Workspace:
     target: Target
     folder: Path
+    accelerate: bool = True
 
     @classmethod
-    def of(cls, target: Target) -> "Workspace":
-        return cls(target, home("builds", target.workspace_name))
+    def of(cls, target: Target, accelerate: bool = True) -> "Workspace":
+        """A plain build has a folder of its own, so that it takes no accelerated object."""
+        return cls(
+            target, home("builds", target.workspace_name + ("" if accelerate else "-plain")), accelerate
+        )
 
     @property
     def tree(self) -> Path:
@@ -85,16 +89,32 @@ class Workspace:
                 file.unlink()
         sync_folder(repo, commit, self.tree, self.folder / "index")
         self._name_commit(fork_commit)
-        self._install_tools()
+        install_tools(self.target, self.folder, self.accelerate)
+        for failure in self.folder.glob("precompiled/*.failed"):  # the headers may have been mended since
+            failure.unlink()
+
+    def run(
+        self, command: Command, cwd: Path, env: Mapping[str, str], on_line: Callable[[str], None]
+    ) -> Finished:
+        """Inside the toolchain, into the log. Only a shared compiler cache opens the network."""
+        remote = os.environ.get(REMOTE_CACHE, "") if self.accelerate else ""
+        return self.target.toolchain.run(
+            command,
+            cwd=cwd,
+            env={**env, REMOTE_CACHE: remote} if remote else env,
+            writable=[self.folder, *([cache_folder()] if self.accelerate else [])],
+            network=bool(remote),
+            log_file=self.log,
+            on_line=on_line,
+            check=False,
+        )
 
     def _drop_outdated_configuration(self) -> None:
         """PyTorch ignores a changed setting in a folder that it has configured."""
         if self._changed("toolchain.key", self.target.toolchain.key):
             for folder in (self.build_folder, self.folder / "precompiled"):
                 shutil.rmtree(folder, ignore_errors=True)
-        settings = key_of(
-            self.target.settings, self.target.toolchain.python, (_HERE / "hook.cmake").read_text()
-        )
+        settings = key_of(self.target.settings, self.target.toolchain.python, HOOK.read_text())
         if self._changed("settings.key", settings) and (self.build_folder / "build.ninja").exists():
             say("The settings have changed; configuring again")
             (self.build_folder / "build.ninja").unlink()
@@ -111,28 +131,3 @@ class Workspace:
         for folder in ("objects", "refs"):
             (self.tree / ".git" / folder).mkdir(parents=True, exist_ok=True)
         write_atomically(self.tree / ".git/HEAD", f"{fork_commit}\n")
-
-    def _install_tools(self) -> None:
-        tools, target = self.hook.parent, self.target
-        files = {f"launcher/{file.name}": file.read_text() for file in (_HERE / "launcher").glob("*.py")}
-        files["hook.cmake"] = (_HERE / "hook.cmake").read_text()
-        files["launcher/settings.json"] = json.dumps(
-            {
-                "optimise": target.profile.optimise,
-                "precompile": not target.profile.optimise,
-                "archs": target.archs,
-                "hipcc": f"{target.toolchain.env['ROCM_PATH']}/bin/hipcc",
-                "tree": str(self.tree),
-                "precompiled": str(self.folder / "precompiled"),
-            }
-        )
-        start = f"import sys; sys.path.insert(0, {str(tools)!r}); from launcher.__main__ import main; "
-        python = shlex.join([target.toolchain.python, "-IS", "-c", start + "sys.exit(main(*sys.argv[1:]))"])
-        scripts = {kind: f'#!/bin/sh\nexec {python} {kind} "$@"\n' for kind in ("cxx", "hipcc")}
-        for name, content in (files | scripts).items():
-            if self._changed(f"tools/{name}", content):  # CMake configures again when the hook is touched
-                write_atomically(tools / name, content)
-        for name in scripts:
-            (tools / name).chmod(0o755)
-        for failure in self.folder.glob("precompiled/*.failed"):  # the headers may have been mended since
-            failure.unlink()

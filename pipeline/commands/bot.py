@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from pipeline.bot.context import Bot, git_credentials
+from pipeline.bot.context import Bot
 from pipeline.bot.events import read_event
 from pipeline.bot.respond import respond
 from pipeline.commands import Outcome
 from pipeline.errors import BadInput
 from pipeline.git import Repository
 from pipeline.github.client import Client
+from pipeline.github.credentials import git_credentials
 from pipeline.github.hosted import Hosted
 from pipeline.pick.pulls import github_name
 from pipeline.pick.remote import Remote

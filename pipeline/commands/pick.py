@@ -3,11 +3,12 @@
 import argparse
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.commands import Outcome
 from pipeline.console import printable, warn
-from pipeline.errors import BadInput, Conflict
+from pipeline.errors import BadInput
 from pipeline.git import Repository
 from pipeline.landing import user_identity
 from pipeline.pick.backport import SEARCH_SECONDS, PickOptions
@@ -90,9 +91,10 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
+    from pipeline.commands.stored import with_stored
     from pipeline.config.project import Project
-    from pipeline.maintain.store import check_destination
-    from pipeline.pick.into import broken_patches, by_hand_in_line, keep, pick_for_set
+    from pipeline.maintain.store import Refused, check_destination
+    from pipeline.pick.into import by_hand_in_line, keep, pick_for_set
 
     project, line, steps = Project.current(), arguments.line, ""
     check_destination(project, arguments.into, line)
@@ -107,14 +109,12 @@ def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
     outcome = _outcome(repo, selection, [result], steps)
     if outcome.exit_code or arguments.dry_run or not result.backport:
         return outcome
-    stored = keep(project, arguments.into, line, repo, selection, result.backport)
-    broken = broken_patches(project, line) if stored.files and not arguments.onto else []
-    note = f"\n{', '.join(broken)} no longer lands. Run `torchfork edit --line {line}`." if broken else ""
-    return Outcome(
-        {**outcome.data, "stored": stored.json(), "broken": broken},
-        f"{outcome.text}\n{stored.text()}{note}",
-        Conflict.exit_code if broken else 0,
-    )
+    try:
+        stored = keep(project, arguments.into, line, repo, selection, result.backport)
+    except Refused as refused:
+        result = replace(result, backport=replace(result.backport, landing=refused.landing))
+        return _outcome(repo, selection, [result], steps)
+    return with_stored(outcome, stored, project, None if arguments.onto else line)
 
 
 def _list_candidates(arguments: argparse.Namespace) -> Outcome:

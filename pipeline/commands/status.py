@@ -7,10 +7,12 @@ from pipeline.commands import Outcome
 from pipeline.commands.rebase import add_target_options, request_from
 from pipeline.console import table
 from pipeline.maintain import rebase, stopped
-from pipeline.maintain.overview import Overview, overview
+from pipeline.maintain.overview import Column, Overview, overview
 from pipeline.maintain.summary import rebased_json, rebased_text
 from pipeline.maintain.target import Request
 from pipeline.maintain.worktree import surrounding_project
+from pipeline.verify.model import Verification
+from pipeline.verify.results import last_verification
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,13 +28,20 @@ def run(arguments: Namespace) -> Outcome:
         return Outcome(rebased_json(preview), rebased_text(preview))
     found = overview(project, [request.line] if request.line else [], arguments.fetch)
     rebasing = stopped.in_progress(project)
-    text = [_table(found), *_notes(found)]
+    checks = {line.name: _checks(last_verification(project, line.name), line) for line in found.lines}
+    text = [_table(found, checks), *_notes(found)]
     if rebasing:
         text.append("A rebase is in progress: run `torchfork rebase` with --continue, --skip or --abort.")
-    return Outcome({**asdict(found), "rebase_in_progress": rebasing}, "\n".join(text))
+    return Outcome({**asdict(found), "checks": checks, "rebase_in_progress": rebasing}, "\n".join(text))
 
 
-def _table(found: Overview) -> str:
+def _checks(last: Verification | None, line: Column) -> str:
+    if last is None:
+        return "not run"
+    return last.summary() + ("" if last.commit == line.commit else " (on another fork)")
+
+
+def _table(found: Overview, checks: dict[str, str]) -> str:
     rows = [["line", *(line.name for line in found.lines)]]
     rows.append(["torch, revision", *(f"{line.torch}, {line.revision}" for line in found.lines)])
     for patch_set in found.sets:
@@ -40,7 +49,7 @@ def _table(found: Overview) -> str:
         for patch in patch_set.patches if len(patch_set.patches) > 1 else ():
             words = (f"  {_word(cell.status)}" for cell in patch.lines.values())
             rows.append([f"  {patch.name.partition('/')[2]}", *words])
-    return table(rows)
+    return table([*rows, ["last checks", *checks.values()]])
 
 
 def _word(status: str) -> str:

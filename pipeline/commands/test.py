@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 
 from pipeline.audit.archive import Wheel, open_wheel
-from pipeline.audit.report import results_folder
+from pipeline.audit.report import results_folder, store
 from pipeline.commands import Outcome
 from pipeline.commands.triage import add_markdown_argument, present
 from pipeline.config.project import Project
 from pipeline.errors import BadInput
+from pipeline.report.records import TRIAGE, TriageRecord
 from pipeline.testing.results import Shard, SuiteResult, exit_code
 from pipeline.testing.run import choose_suites, rerun_failures, run_suites
 from pipeline.toolchain import Toolchain, require_toolchain
@@ -63,10 +64,9 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.base:
         failed = [result for result in results if result.failures]
         reports = list(rerun_failures(arguments.base, failed, project, toolchain, *place)) if failed else []
-        triage = present(
-            _triage(results, dict(zip((each.suite for each in failed), reports, strict=True)), folder),
-            arguments.markdown,
-        )
+        found = _triage(results, dict(zip((each.suite for each in failed), reports, strict=True)), folder)
+        store(TriageRecord(1, results[0].wheel, results[0].sha256, found), TRIAGE, arguments.results)
+        triage = present(found, arguments.markdown)
         data["triage"] = triage.data
         lines.append(triage.text)
         code = triage.exit_code or exit_code(

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from pathlib import Path
 
 from pipeline.commands import Outcome
 from pipeline.commands.line_options import add_line_options, chosen_line
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--set", action="append", default=[], help="only this set's checks; repeatable")
     add("--no-provision", action="store_true", help="do not run the checks whose toolchain is not there yet")
     add("--evidence", action="store_true", help="show the evidence of passed checks too")
+    add("--results", type=Path, metavar="DIR", help="where to store the result (default: the home folder)")
     add("--compile", action="store_true", help="also compile the files that the series changes")
     add("--toolchain", help="with --compile: a toolchain in fork.yaml (default: the line's)")
     add("--arch", action="append", default=[], help="with --compile (default: this machine's, else gfx90a)")
@@ -32,8 +34,8 @@ def run(arguments: Namespace) -> Outcome:
     fork = make_fork(project, name, line)
     fork.require_commit()
     verification = verify(project, fork, arguments.set, not arguments.no_provision)
-    if not arguments.set and line == project.line(name):
-        remember(project, verification)
+    if not arguments.set:
+        remember(project, verification, arguments.results)
     data, text = verification_json(verification), verification_text(verification, arguments.evidence)
     code = Failed.exit_code if verification.failed else 0
     if verification.checks and verification.checks == verification.not_run:

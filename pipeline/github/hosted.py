@@ -140,7 +140,7 @@ class Hosted:
             raise
 
     def _get(self, model: type[T], path: str) -> T:
-        return _convert(self.client.request("GET", path), model)
+        return convert(self.client.request("GET", path), model)
 
     def _get_if_any(self, model: type[T], path: str) -> T | None:
         try:
@@ -153,13 +153,13 @@ class Hosted:
     def _list(
         self, model: type[T], path: str, filters: Mapping[str, str] | None = None, key: str = ""
     ) -> list[T]:
-        return [_convert(item, model) for item in self.client.pages(path, filters, key)]
+        return [convert(item, model) for item in self.client.pages(path, filters, key)]
 
     def _write(self, model: type[T], method: str, path: str, content: Mapping[str, str]) -> T:
-        return _convert(self.client.request(method, path, json=content), model)
+        return convert(self.client.request(method, path, json=content), model)
 
 
-def _convert(reply: object, model: type[T]) -> T:
+def convert(reply: object, model: type[T]) -> T:
     try:
         return msgspec.convert(reply, model)
     except msgspec.ValidationError as error:

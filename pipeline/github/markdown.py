@@ -2,6 +2,8 @@
 
 import re
 
+import jinja2
+
 from pipeline import templating
 
 LONGEST_BODY = 65_536
@@ -25,10 +27,24 @@ def block(text: object, language: str = "text") -> str:
     return f"{fence}{language}\n{content}\n{fence}"
 
 
-def render(name: str, /, **values: object) -> str:
+def prose(text: object) -> str:
+    """One line of running text. GitHub finds a mention even behind a backslash, but not across a joiner."""
+    line = re.sub(r"[\\`*_\[\]<>&|~#!]", r"\\\g<0>", " ".join(_printable(text).split()))
+    return line.replace("@", "@&zwj;")
+
+
+def link(address: str) -> str:
+    return f"<{address}>" if re.fullmatch(r"https?://[^\s<>]+", address) else code(address)
+
+
+def with_filters() -> jinja2.Environment:
     templates = templating.environment()
-    templates.filters.update(code=code, block=block)
-    text = templating.render(f"github/{name}.md.j2", templates, **values)
+    templates.filters.update(code=code, block=block, prose=prose, link=link)
+    return templates
+
+
+def render(name: str, /, **values: object) -> str:
+    text = templating.render(f"github/{name}.md.j2", with_filters(), **values)
     return shortened(text.strip(), LONGEST_BODY)
 
 

@@ -119,3 +119,25 @@ class Protection(Struct, frozen=True):
 class Merge(Struct, frozen=True):
     sha: str
     merged: bool
+
+
+class Clonable(Struct, frozen=True):
+    clone_url: str
+
+
+class Release(Struct, frozen=True):
+    id: int
+    tag_name: str
+    html_url: str
+    upload_url: str
+    draft: bool
+    prerelease: bool
+    body: str | None = None
+
+
+class Asset(Struct, frozen=True):
+    id: int
+    name: str
+    state: str
+    size: int
+    digest: str | None = None

@@ -129,8 +129,8 @@ def _require_same_code(fork: Fork, layer: Layer, head: str) -> None:
         return
     raise BadInput(
         "The patch files would not give the branch's code:\n" + landing_text(fork.landing, fork.line_name),
-        "Nothing was written. Sets land in the order of fork.yaml, then submodules, then what follows hipify: "
-        f"put the commits in that order, or name a later set with `{TRAILER}: SET/NAME`.",
+        "Nothing was written. Sets land in the order of fork.yaml, then submodules, then what follows "
+        f"hipify: put the commits in that order, or name a later set with `{TRAILER}: SET/NAME`.",
     )
 
 

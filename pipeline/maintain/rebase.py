@@ -11,8 +11,10 @@ from pipeline.errors import BadInput, Failed, MachineLacks
 from pipeline.landing import landing_text
 from pipeline.maintain import stopped
 from pipeline.maintain.carrying import Carried, Carrier
+from pipeline.maintain.checked import checked
 from pipeline.maintain.draft import Draft, Saved, drafting
 from pipeline.maintain.forks import Forks, content_of
+from pipeline.maintain.history import remember_resolutions
 from pipeline.maintain.refresh import move_pins, refresh
 from pipeline.maintain.stopped import Progress
 from pipeline.maintain.target import Move, Request, find_move
@@ -77,6 +79,8 @@ def _run(draft: Draft, progress: Progress, dry_run: bool) -> Rebased:
     project, move, forks = draft.project, progress.move, Forks(draft)
     old = project.line(move.line)
     carried = _carry(forks, progress, keep_going=dry_run)
+    if carried.fork.commit:
+        carried = replace(carried, fork=checked(draft.as_project(), carried.fork))
     if carried.fork.commit is None:
         folder = None if dry_run else _stop(project, progress, carried)
         return Rebased(move, carried.fork, None, dry_run, folder)
@@ -85,6 +89,7 @@ def _run(draft: Draft, progress: Progress, dry_run: bool) -> Rebased:
     saved = draft.save(dry_run)
     if not dry_run:
         stopped.forget(project)
+        remember_resolutions(project, move.new_line, fork.patches)
     return Rebased(move, fork, saved, dry_run)
 
 
@@ -109,7 +114,7 @@ def _old_fork(forks: Forks, line_name: str) -> Fork | None:
 
 
 def _stop(project: Project, progress: Progress, carried: Carried) -> Path:
-    (landed,) = carried.fork.landing.conflicts
+    landed = carried.fork.landing.conflicts[0]
     stopped.save(project, structs.replace(progress, stop=None))
     parent, change = carried.parents[landed.name], carried.changes[landed.name]
     stop = stopped.lay_out(project, carried.fork.repo, parent, change, landed)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import msgspec
 
@@ -12,10 +12,13 @@ from pipeline.config.project import Project
 from pipeline.config.sets import PatchEntry
 from pipeline.errors import BadInput, Conflict
 from pipeline.git import Repository
-from pipeline.landing import Landing
+from pipeline.landing import Landing, Status
+from pipeline.maintain.checked import as_conflict, failed_checks
 from pipeline.maintain.draft import RESOLUTIONS, Draft, Saved, Slot, drafting
+from pipeline.maintain.forks import Forks
 from pipeline.maintain.ranges import is_for, minor, release
 from pipeline.patchfile import format_patch, read_commit, read_patches, slug, tree_of
+from pipeline.series.fork import Fork, make_fork
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,26 @@ class Stored:
 
     def text(self) -> str:
         return self.saved.text() if self.files else f"The set {self.set} has nothing new to take."
+
+
+class Refused(Conflict):
+    """A check fails after an automatic resolution."""
+
+    def __init__(self, landing: Landing) -> None:
+        super().__init__("A check fails after an automatic resolution, so nothing was stored.")
+        self.landing = landing
+
+
+def end_of_set(project: Project, set_name: str, line: str) -> Fork:
+    """The line's fork without the later sets: where a new patch of that set lands."""
+    names = list(project.sets)
+    kept = names[: names.index(set_name) + 1] if set_name in names else names
+    return make_fork(replace(project, sets={name: project.sets[name] for name in kept}), line)
+
+
+def broken_patches(project: Project, line: str) -> list[str]:
+    """The patches of later sets that no longer land, now that the project on disk has the new ones."""
+    return [patch.name for patch in make_fork(Project.load(project.root), line).landing.conflicts]
 
 
 def check_destination(project: Project, set_name: str, line: str | None = None) -> None:
@@ -65,9 +88,22 @@ def store(
             purpose = read_commit(repo, next(iter(commits))).message.partition("\n")[0]
             draft.add_set(set_name, purpose)
         added = _add(draft, set_name, repo, landing.base, commits, line) if commits else []
+        if added and line:
+            _require_checks(draft, set_name, line, repo, landing)
         version = draft.version_of(set_name) if set_name in draft.slots else 0
         saved = draft.save()
     return Stored(set_name, saved.versions.get(set_name, version), tuple(slot.path for slot in added), saved)
+
+
+def _require_checks(draft: Draft, set_name: str, line: str, repo: Repository, landing: Landing) -> None:
+    guessed = [patch.name for patch in landing.patches if patch.status == Status.RESOLVED]
+    if not guessed or not (fork := Forks(draft).make(line)).commit:
+        return
+    if failed := failed_checks(draft.as_project(), fork, {set_name}):
+        patches = (
+            as_conflict(repo, each, failed) if each.name in guessed else each for each in landing.patches
+        )
+        raise Refused(replace(landing, commit=None, patches=tuple(patches)))
 
 
 def essence(changes: Sequence[Change]) -> tuple[object, ...]:

@@ -122,7 +122,7 @@ def _namesake(splice: Splice, block: Text, ours: Text, base: Text, replaced: set
             continue
         if found := sorted(set(_definitions(ours, name, scope)) - replaced):
             shown = name.decode(errors="replace")
-            reason = f"upstream now defines {shown} too, at line {found[0] + 1}, so the patch is probably superseded"
+            reason = f"upstream now defines {shown} too, at line {found[0] + 1}: probably superseded"
             return Clash(splice.start, splice.end, (), splice.lines, reason)
     return None
 

@@ -83,7 +83,7 @@ def _unbound(source: bytes) -> set[str] | None:
 
 
 def _lost_locals(other: bytes, side: bytes, merged: bytes) -> Iterator[bytes]:
-    """Variables in the lines that `side` brings, declared above them in its function but not in the result's."""
+    """Variables in the lines that `side` brings, declared above them there but not in the result."""
     own, result = (Text(split_lines(code), Language.C) for code in (side, merged))
     absent = {line.strip() for line in own.lines} - {line.strip() for line in split_lines(other)}
     places = {line.strip(): number for number, line in enumerate(own.lines)}

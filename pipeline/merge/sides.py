@@ -1,4 +1,4 @@
-"""The three versions of a file. `base` is what the patch was made from, `theirs` its result, `ours` upstream's."""
+"""A file's three versions: `base` is what the patch was made from, `theirs` its result, `ours` upstream's."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -35,7 +35,7 @@ class Sides:
         return [key for key in Text(split_lines(self._ancestor() or b""), self.language).keys if key]
 
     def only_lags(self, start: int, end: int) -> bool:
-        """Whether upstream's lines [start:end] are older than the base's: upstream itself never changed them."""
+        """Whether upstream's lines [start:end] are older than the base's: it never changed them."""
         return bool(occurrences([key for key in self.ours.keys[start:end] if key], self._ancestors_lines))
 
     def removed(self, edit: Edit) -> Lines:

@@ -1,11 +1,10 @@
 """`pick --into`: keep a pick as patches of a set."""
 
 import shlex
-from dataclasses import replace
 
 from pipeline.config.project import Project
 from pipeline.git import Repository
-from pipeline.maintain.store import Stored, store
+from pipeline.maintain.store import Stored, end_of_set, store
 from pipeline.pick.backport import Backport, PickOptions, backport
 from pipeline.pick.run import cherry_pick_command
 from pipeline.pick.selection import Selection
@@ -24,8 +23,7 @@ def pick_for_set(
     names = list(project.sets)
     if set_name not in names[:-1] or picked.landing.commit == picked.landing.base:
         return repo, picked
-    earlier = {name: project.sets[name] for name in names[: names.index(set_name) + 1]}
-    part = make_fork(replace(project, sets=earlier), line)
+    part = end_of_set(project, set_name, line)
     return repo, backport(repo, selection, Target(line, part.require_commit()), options)
 
 
@@ -54,8 +52,3 @@ def by_hand_in_line(line: str, source: Repository, selection: Selection, picked:
         shlex.join(["torchfork", "export", "--line", line]) + "    # back in the project's folder",
     ]
     return "\n".join(steps)
-
-
-def broken_patches(project: Project, line: str) -> list[str]:
-    """The patches of later sets that no longer land, now that the project on disk has the new ones."""
-    return [patch.name for patch in make_fork(Project.load(project.root), line).landing.conflicts]

@@ -9,6 +9,7 @@ from pipeline.errors import BadInput, Conflict
 from pipeline.git import Repository
 from pipeline.landing import Landed, Landing, Status, land, landing_text
 from pipeline.patchfile import tree_of
+from pipeline.provenance import series_key
 from pipeline.series.hipify import hipify, refuse_late_edits
 from pipeline.series.selection import Choice, choose_series
 from pipeline.source import Base, fetch_base
@@ -37,6 +38,10 @@ class Fork:
     @property
     def landing(self) -> Landing:
         return Landing(self.base.commit, self.commit, self.commit or self.base.commit, self.patches)
+
+    @property
+    def series_key(self) -> str:
+        return series_key(self.commit, self.submodules, self.after_hipify)
 
     def require_commit(self) -> str:
         if self.commit is None:

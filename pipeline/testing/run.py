@@ -32,6 +32,15 @@ def choose_suites(project: Project, names: Sequence[str]) -> dict[str, Suite]:
     return {name: suites[name] for name in names or suites}
 
 
+def definition_key(project: Project, suite: Suite) -> str:
+    """Changes with the suite's entry, the project's test files and the known failures."""
+    folder = project.root / "suites"
+    files = sorted(file for file in folder.rglob("*") if file.suffix in (".py", ".yaml"))
+    return key_of(
+        msgspec.to_builtins(suite), {str(file.relative_to(folder)): sha256_of(file) for file in files}
+    )
+
+
 def run_suites(
     wheel: Path,
     names: Sequence[str],
@@ -47,7 +56,7 @@ def run_suites(
         found = []
         for name, suite in suites.items():
             trial = bench.try_suite(name, suite, shard)
-            found.append(_result(trial, bench, sha256))
+            found.append(_result(trial, bench, sha256, definition_key(project, suite)))
             _store(found[-1], trial, results)
         return found
 
@@ -76,7 +85,7 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-def _result(trial: Trial, bench: Bench, sha256: str) -> SuiteResult:
+def _result(trial: Trial, bench: Bench, sha256: str, definition: str) -> SuiteResult:
     tests = trial.tests.values()
     counts = Counts(**Counter(each.state for each in tests))
     status, reason = judge(counts, trial.suite.min_tests if trial.shard == WHOLE else 1)
@@ -106,7 +115,7 @@ def _result(trial: Trial, bench: Bench, sha256: str) -> SuiteResult:
         finished=_now(),
         gpus=trial.gpus,
         shard=trial.shard,
-        definition=key_of(msgspec.to_builtins(trial.suite)),
+        definition=definition,
         min_tests=trial.suite.min_tests,
         seconds=round(trial.seconds, 1),
         counts=counts,

@@ -64,11 +64,12 @@ class Toolchain:
         cwd: Path | None = None,
         readable: Sequence[Path] = (),
         writable: Sequence[Path] = (),
+        network: bool = False,
     ) -> process.Command:
-        """The host command that runs `command` here. Shared folders keep their paths; there is no network."""
+        """The host command that runs `command` here. Shared folders keep their paths."""
         if self.root is None:
             return command
-        return [*sandbox.for_work(self.root, cwd, readable, writable), *command]
+        return [*sandbox.for_work(self.root, cwd, readable, writable, network), *command]
 
     def run(
         self,
@@ -78,13 +79,14 @@ class Toolchain:
         env: Mapping[str, str] | None = None,
         readable: Sequence[Path] = (),
         writable: Sequence[Path] = (),
+        network: bool = False,
         log_file: Path | None = None,
         on_line: Callable[[str], None] | None = None,
         timeout: float | None = None,
         check: bool = True,
     ) -> process.Finished:
         return process.run(
-            self.command(command, cwd=cwd, readable=readable, writable=writable),
+            self.command(command, cwd=cwd, readable=readable, writable=writable, network=network),
             cwd=cwd,
             env=self.environment(env),
             log_file=log_file,

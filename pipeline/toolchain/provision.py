@@ -142,7 +142,8 @@ class _Installer:
 
     def _unpack_headers(self, step: PackageStep) -> Iterator[Package]:
         wanted = [f"{package}/{step.suite or self.recipe.suite}" for package in step.packages]
-        listed = self._apt("download", "--print-uris", "--", *wanted)
+        # Away from the cache, since apt lists only what it would have to fetch.
+        listed = self._inside("env", "--chdir=/tmp", "apt-get", "download", "--print-uris", "--", *wanted)
         debian.require_fetched(listed, "the toolchain's headers")
         debian.require_fetched(self._apt("download", "--", *wanted), "the toolchain's headers")
         for file in re.findall(r"^'\S+' (\S+\.deb) ", listed.output, re.MULTILINE):

@@ -16,14 +16,24 @@ _HOST_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 CERTIFICATES = "/tmp/host-certificates.crt"
 
 
-def for_work(root: Path, cwd: Path | None, readable: Sequence[Path], writable: Sequence[Path]) -> list[str]:
-    """The root read-only, with only loopback for a network."""
-    words = [*_isolation(), "--unshare-net", "--hostname", "localhost", "--unshare-uts"]
+def for_work(
+    root: Path, cwd: Path | None, readable: Sequence[Path], writable: Sequence[Path], network: bool
+) -> list[str]:
+    """The root read-only. Without `network` it has only a loopback of its own."""
+    words = [
+        *_isolation(),
+        *([] if network else ["--unshare-net"]),
+        "--hostname",
+        "localhost",
+        "--unshare-uts",
+    ]
     for folder in _SYSTEM_FOLDERS:
         path = root / folder
         words += ["--symlink", os.readlink(path)] if path.is_symlink() else ["--ro-bind-try", str(path)]
         words.append(f"/{folder}")
     words += [*_kernel_folders(), "--ro-bind-try", "/sys", "/sys"]
+    for path in _NETWORK_FILES if network else ():
+        words += ["--ro-bind-try", path, path]
     for device in _GPU_DEVICES:
         words += ["--dev-bind-try", device, device]
     shared = {path.absolute(): "--ro-bind" for path in readable}

@@ -50,6 +50,7 @@ class Verification(Struct, frozen=True, kw_only=True):
     torch: str
     base: str
     commit: str  # the fork's
+    series: str
     checks: tuple[CheckResult, ...]
     unchecked: tuple[str, ...] = ()  # patches of the line that no check is for
 

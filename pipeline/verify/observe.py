@@ -29,6 +29,12 @@ _FLAGS = (
     *("-DUSE_ROCM", "-D__HIP_PLATFORM_AMD__=1", "-DAT_PER_OPERATOR_HEADERS", "-DCUDA_HAS_FP16=1"),
     *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
 )
+_FLAT_INCLUDES = (
+    "hipblas",
+    "hipsparse",
+    "rccl",
+    "rocblas",
+)  # torch 1 includes their headers without the folder
 
 
 class Broken(Exception):
@@ -100,6 +106,7 @@ class Observer:
             f"-DROCM_VERSION={rocm.major * 10000 + rocm.minor * 100 + rocm.micro}",
             f"-DTORCH_HIP_VERSION={rocm.major * 100 + rocm.minor}",
             *(f"-I{folder}" for folder in (tree, tree / "aten/src", generated)),
+            *(f"-idirafter{self.toolchain.env['ROCM_PATH']}/include/{name}" for name in _FLAT_INCLUDES),
             *wanted.flags,
             *("-x", "hip", str(source)),
         ]

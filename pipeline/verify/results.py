@@ -1,5 +1,6 @@
-"""Results on disk: the last one of each line, and files that travel with a wheel."""
+"""Results on disk: by fork, so that they can travel to `release`, and the last one of each line."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,30 +12,34 @@ from pipeline.home import home
 from pipeline.verify.model import Verification
 
 
-def write_verification(path: Path, verification: Verification) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(verification)) + b"\n")
+def remember(project: Project, verification: Verification, root: Path | None = None) -> None:
+    """A run that lacked a toolchain has a file of its own, so that it never replaces one that had it."""
+    content = msgspec.json.format(msgspec.json.encode(verification)) + b"\n"
+    name = f"{verification.series}{'-partial' if verification.not_run else ''}.json"
+    write_atomically((root or home("results")) / "checks" / name, content)
+    write_atomically(_last_file(project, verification.line), content)
 
 
-def read_verification(path: Path) -> Verification:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Verification)
-    except (OSError, msgspec.DecodeError) as error:
-        raise BadInput(
-            f"{path} is no result of the checks that can be read: {error}.",
-            "Upgrade torchfork if a later release wrote it; otherwise run the checks again.",
-        ) from error
-
-
-def remember(project: Project, verification: Verification) -> None:
-    write_verification(_last_file(project, verification.line), verification)
+def verification_of(series: str, roots: Sequence[Path] = ()) -> Verification | None:
+    """The most telling result for that fork: one with a failure, else the most complete."""
+    files = (file for root in (*roots, home("results")) for file in root.glob(f"checks/{series}*.json"))
+    return min(map(_read, files), key=lambda each: (not each.failed, len(each.not_run)), default=None)
 
 
 def last_verification(project: Project, line_name: str) -> Verification | None:
     """It is of an earlier fork where its `commit` is not the line's. Nothing runs."""
+    file = _last_file(project, line_name)
+    return _read(file) if file.exists() else None
+
+
+def _read(path: Path) -> Verification:
     try:
-        return read_verification(_last_file(project, line_name))
-    except BadInput:
-        return None
+        return msgspec.json.decode(path.read_bytes(), type=Verification)
+    except msgspec.DecodeError as error:
+        raise BadInput(
+            f"{path} is no result of the checks that can be read: {error}.",
+            "Upgrade torchfork if a later release wrote it; otherwise delete it.",
+        ) from error
 
 
 def _last_file(project: Project, line_name: str) -> Path:

@@ -51,6 +51,7 @@ def verify(project: Project, fork: Fork, sets: Collection[str] = (), provision: 
         torch=fork.line.torch,
         base=fork.base.commit,
         commit=fork.require_commit(),
+        series=fork.series_key,
         checks=tuple(results),
         unchecked=tuple(dict.fromkeys(unchecked)),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.bot.board import HEADER
-from pipeline.bot.context import git_credentials
+from pipeline.github.credentials import git_credentials
 from tests.github.server import HANG_UP, TOKEN
 from tests.pick.world import FILE, RELEASES, values
 from tests.support import git

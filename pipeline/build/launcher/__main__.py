@@ -1,4 +1,8 @@
-"""`launcher cxx COMPILER ARGUMENTS...` for host code, `launcher hipcc ARGUMENTS...` for HIP code."""
+"""`launcher cxx COMPILER ARGUMENTS...` for host code, `launcher hipcc ARGUMENTS...` for HIP code.
+
+Both hand the plain command to ccache, which on a miss calls `launcher uncached COMPILER ARGUMENTS...`. So
+precompiled headers are no part of a cache key, and a warm cache never has to make them.
+"""
 
 from __future__ import annotations
 
@@ -9,16 +13,19 @@ import sys
 from contextlib import suppress
 from typing import TypedDict
 
+from . import depfiles
 from .headers import headers_for
 from .precompiled import compile_with_headers, value_of
 
 KILLED = "torchfork: the compiler was killed"
 _DEPENDENCY_SUFFIX = ".depend.pre"
+_SOURCE = "TORCHFORK_SOURCE"  # ccache reorders the arguments
 
 
 class Settings(TypedDict):
     optimise: bool
-    precompile: bool
+    accelerate: bool
+    ccache: dict[str, str]  # its environment; empty where there is none
     archs: list[str]
     hipcc: str
     tree: str
@@ -30,16 +37,30 @@ def main(kind: str, *arguments: str) -> int:
         settings: Settings = json.load(file)
     if kind == "cxx":
         return compile_object(list(arguments), settings)
+    if kind == "uncached":
+        return compile_uncached(list(arguments), os.environ[_SOURCE], settings)
     return hipcc([settings["hipcc"], *arguments], settings)
 
 
 def compile_object(command: list[str], settings: Settings) -> int:
     if not settings["optimise"]:
         command = [*command, "-O0"]  # last, since PyTorch puts -O2 after the user's flags
+    source, depfile = value_of(command, "-c"), value_of(command, "-MF")
+    if not (settings["ccache"] and source and depfile):
+        return compile_uncached(command, source, settings)
+    path = f"{os.path.dirname(os.path.dirname(__file__))}:{os.environ['PATH']}"
+    env = {**os.environ, **settings["ccache"], "PATH": path, _SOURCE: source}
+    code = subprocess.call(["ccache", *command], env=env)
+    if code == 0:  # ccache made the paths relative, and ninja knows generated files by their full ones
+        depfiles.rewrite(depfile, map(os.path.abspath, depfiles.read(depfile)))
+    return abs(code)
+
+
+def compile_uncached(command: list[str], source: str, settings: Settings) -> int:
     code = None
-    if settings["precompile"] and (source := value_of(command, "-c")):
+    if settings["accelerate"] and source:
         headers = headers_for(source, settings["tree"], command)
-        code = compile_with_headers(command, headers, settings["precompiled"]) if headers else None
+        code = compile_with_headers(command, source, headers, settings["precompiled"])
     if code is None:
         code = subprocess.call(command)
     if code in (-9, 137):
@@ -51,16 +72,22 @@ def hipcc(command: list[str], settings: Settings) -> int:
     """FindHIP calls hipcc twice a file: with -M for its dependencies, then with -c. We compile at the
     first call, which lists them for free, and hand the object over at the second."""
     output = value_of(command, "-o")
-    if "-M" in command and output.endswith(_DEPENDENCY_SUFFIX):
+    if "-M" in command and output.endswith(_DEPENDENCY_SUFFIX) and settings["accelerate"]:
         ready = output.removesuffix(_DEPENDENCY_SUFFIX) + ".ready"
         command[command.index("-M")], command[command.index(output)] = "-c", ready
         with suppress(FileNotFoundError):
             os.unlink(ready)
-        return compile_hip([*command, "-MD", "-MF", output, "-MT", "object"], settings)
+        os.chdir(os.path.join(settings["tree"], "build"))  # so that relative paths are the same for all files
+        code = compile_hip([*command, "-MD", "-MF", output, "-MT", "object"], settings)
+        if code == 0:  # CMake looks at every entry each time it configures
+            inputs = map(os.path.abspath, depfiles.read(output))
+            depfiles.rewrite(output, (path for path in inputs if path.startswith(settings["tree"])))
+        return code
     if "-c" not in command:
         return subprocess.call(command)
     if os.path.exists(output + ".ready"):
         os.replace(output + ".ready", output)
+        os.utime(output)  # or it is older than the list of dependencies, and is compiled again
         return 0
     return compile_hip(command, settings)
 

@@ -15,6 +15,10 @@ import subprocess
 import sys
 import tempfile
 
+from . import depfiles
+
+_KILLED = -9  # for lack of memory, and the plain command needs no less
+
 # Options that differ from file to file without changing what a header means.
 _PER_FILE_WITH_VALUE = {"-o", "-MT", "-dependency-file", "-main-file-name", "-fcuda-include-gpubinary"}
 _PER_FILE = re.compile(r"-W|-cuid=|-f(debug|coverage)-compilation-dir=|-emit-(obj|llvm)|-sys-header-deps")
@@ -24,27 +28,44 @@ def value_of(command: list[str], option: str) -> str:
     return command[command.index(option) + 1] if option in command[:-1] else ""
 
 
-def compile_with_headers(command: list[str], headers: tuple[str, ...], store: str) -> int | None:
+def compile_with_headers(command: list[str], source: str, headers: tuple[str, ...], store: str) -> int | None:
     """The exit code; None where the plain command should run, so that any error shown is the real one."""
     with tempfile.TemporaryDirectory() as scratch:
         jobs = _jobs_of(command, scratch)
-        if not any("-cc1" in job for job in jobs):  # not clang
+        if not any(map(_parses, jobs)):  # not clang
             return None
-        warnings = b""
-        for job in jobs:
-            if "-cc1" in job and value_of(job, "-x") in ("c++", "hip"):
-                if not (precompiled := _precompiled_for(job, headers, store)):
-                    return None
-                job += ["-include-pch", precompiled]
-            done = subprocess.run(job, stderr=subprocess.PIPE)
-            if done.returncode == -9:  # out of memory; the plain command needs no less
-                return done.returncode
-            if done.returncode:
-                _note_fallback(store, value_of(command, "-c"), done.stderr)
-                return None
-            warnings += done.stderr
-    sys.stderr.buffer.write(warnings)
-    return 0
+        done = _run_jobs(jobs, headers, store)
+        if done.returncode not in (0, _KILLED) and headers:
+            _note_fallback(store, source, done.stderr)
+            done = _run_jobs(jobs, (), store)
+    if done.returncode == 0:
+        sys.stderr.buffer.write(done.stderr)
+    return done.returncode if done.returncode in (0, _KILLED) else None
+
+
+def _parses(job: list[str]) -> bool:
+    return "-cc1" in job and value_of(job, "-x") in ("c++", "hip")
+
+
+def _run_jobs(
+    jobs: list[list[str]], headers: tuple[str, ...], store: str
+) -> subprocess.CompletedProcess[bytes]:
+    """Each pass overwrites the list of dependencies, which would lose a header that only GPU code reads."""
+    warnings, inputs, depfile = b"", [], ""
+    for job in jobs:
+        precompiled = _precompiled_for(job, headers, store) if headers and _parses(job) else None
+        done = subprocess.run(
+            [*job, *(["-include-pch", precompiled] if precompiled else [])], stderr=subprocess.PIPE
+        )
+        if done.returncode:
+            return done
+        warnings += done.stderr
+        if written := value_of(job, "-dependency-file"):
+            depfile = written
+            inputs += depfiles.read(depfile)
+    if depfile:  # our own header is not there yet in another build folder, where it would spoil a cache hit
+        depfiles.rewrite(depfile, (path for path in inputs if not path.startswith(store)))
+    return subprocess.CompletedProcess([], 0, b"", warnings)
 
 
 def _jobs_of(command: list[str], scratch: str) -> list[list[str]]:
@@ -90,9 +111,7 @@ def _shared_options(job: list[str]) -> list[str]:
 def _is_fresh(stem: str) -> bool:
     try:
         made = os.stat(f"{stem}.pch").st_mtime_ns
-        with open(f"{stem}.d") as file:
-            inputs = re.findall(r"(?:\\ |[^\s\\])+", file.read())[1:]
-        return all(os.stat(path.replace("\\ ", " ")).st_mtime_ns <= made for path in inputs)
+        return all(os.stat(path).st_mtime_ns <= made for path in depfiles.read(f"{stem}.d"))
     except OSError:
         return False
 

@@ -1,0 +1,81 @@
+"""The CMake hook and the compiler launcher, as they are laid into a build folder."""
+
+import json
+import os
+import re
+import shlex
+from importlib.metadata import version
+from pathlib import Path
+
+from pipeline.build.target import Target
+from pipeline.console import say
+from pipeline.errors import MachineLacks
+from pipeline.files import key_of, write_atomically
+from pipeline.home import home
+from pipeline.toolchain import Toolchain
+
+HOOK = Path(__file__).with_name("hook.cmake")
+REMOTE_CACHE = "CCACHE_REMOTE_STORAGE"
+
+_SCRIPTS = {"cxx": "cxx", "hipcc": "hipcc", "torchfork-uncached": "uncached"}
+_OLDEST_CCACHE = (4, 7)
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("CCACHE_DIR") or home("ccache")).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def install_tools(target: Target, folder: Path, accelerate: bool) -> None:
+    """Into `folder`/tools. Only what differs is written: CMake configures again when the hook is touched."""
+    tools, hipcc = folder / "tools", f"{target.toolchain.env['ROCM_PATH']}/bin/hipcc"
+    files = {f"launcher/{file.name}": file.read_text() for file in HOOK.with_name("launcher").glob("*.py")}
+    files[HOOK.name] = HOOK.read_text()
+    files["launcher/settings.json"] = json.dumps(
+        {
+            "optimise": target.profile.optimise,
+            "accelerate": accelerate,
+            "ccache": _ccache_settings(target, folder, hipcc) if accelerate else {},
+            "archs": target.archs,
+            "hipcc": hipcc,
+            "tree": str(folder / "tree"),
+            "precompiled": str(folder / "precompiled"),
+        }
+    )
+    start = f"import sys; sys.path.insert(0, {str(tools)!r}); from launcher.__main__ import main; "
+    python = shlex.join([target.toolchain.python, "-IS", "-c", start + "sys.exit(main(*sys.argv[1:]))"])
+    files |= {name: f'#!/bin/sh\nexec {python} {kind} "$@"\n' for name, kind in _SCRIPTS.items()}
+    for name, content in files.items():
+        if not (tools / name).exists() or (tools / name).read_text() != content:
+            write_atomically(tools / name, content)
+    for name in _SCRIPTS:
+        (tools / name).chmod(0o755)
+
+
+def _ccache_settings(target: Target, folder: Path, hipcc: str) -> dict[str, str]:
+    compiler = target.settings.get("CXX", "c++")
+    host_compiler = _version_text(target.toolchain, compiler)
+    if "clang" not in host_compiler:
+        say(f"{compiler} is not clang, so host code is compiled without precompiled headers")
+    found = re.search(r"version (\d+)\.(\d+)", _version_text(target.toolchain, "ccache"))
+    if not found or (int(found[1]), int(found[2])) < _OLDEST_CCACHE:
+        say("There is no ccache {}.{} or newer, so nothing is cached".format(*_OLDEST_CCACHE))
+        return {}
+    compilers = (target.toolchain.key, host_compiler, _version_text(target.toolchain, hipcc))
+    return {
+        "CCACHE_DIR": str(cache_folder()),
+        "CCACHE_BASEDIR": str(folder),
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_DEPEND": "1",  # a preprocessor run would cost half of what precompiled headers save
+        "CCACHE_PREFIX": "torchfork-uncached",
+        "CCACHE_COMPILERCHECK": f"string:{key_of(compilers, version('torchfork'))}",
+        "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",  # nothing else writes to the tree
+    }
+
+
+def _version_text(toolchain: Toolchain, program: str) -> str:
+    try:
+        return toolchain.run([program, "--version"], check=False).output
+    except MachineLacks:
+        return ""

@@ -1,0 +1,65 @@
+"""A resolution that looks right may still undo a fix, so its set's checks get the last word."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from pipeline.config.project import Project
+from pipeline.console import warn
+from pipeline.git import Repository
+from pipeline.landing import FileConflict, FileEdit, Landed, Status, Step, change_from_commit
+from pipeline.maintain.forks import patch_name
+from pipeline.series.fork import Fork
+from pipeline.verify.model import CheckResult
+from pipeline.verify.output import evidence_text
+from pipeline.verify.run import verify
+
+
+def checked(project: Project, fork: Fork) -> Fork:
+    """The fork, or where a check fails after the engine has adapted or dropped a patch, the conflict."""
+    tried = {choice.name for choice in fork.series if choice.verdict == "land"}
+    guessed = [
+        patch
+        for patch in fork.patches
+        if patch.status in (Status.RESOLVED, Status.UPSTREAMED)
+        and patch.step != Step.RECORDED
+        and patch_name(patch.name) in tried
+    ]
+    failed = failed_checks(project, fork, {patch.name.partition("/")[0] for patch in guessed})
+    refused: dict[str, list[CheckResult]] = {}
+    for check in failed:
+        of_set = [patch.name for patch in guessed if patch.name.startswith(f"{check.set}/")]
+        # Where the check's own patch landed as it is, another of the set may have undone it.
+        for name in [name for name in of_set if patch_name(name) == check.patch] or of_set:
+            refused.setdefault(name, []).append(check)
+    patches = (as_conflict(fork.repo, p, refused[p.name]) if p.name in refused else p for p in fork.patches)
+    return replace(fork, commit=None, patches=tuple(patches)) if refused else fork
+
+
+def failed_checks(project: Project, fork: Fork, sets: Collection[str]) -> Sequence[CheckResult]:
+    if not sets:
+        return ()
+    verification = verify(project, fork, sets)
+    for check in verification.not_run:
+        warn(f"check {check.set}/{check.name} did not run on the resolution: {check.explanation}")
+    return verification.failed
+
+
+def as_conflict(repo: Repository, patch: Landed, failed: Sequence[CheckResult]) -> Landed:
+    """Its edits are the refused resolution, so that a person starts from that."""
+    reason = f"check {failed[0].set}/{failed[0].name} fails after it was {patch.status} automatically"
+    edits = []
+    for file in change_from_commit(repo, patch.commit).files if patch.commit else ():
+        if file.old_path and file.old_path != file.new_path and not file.is_copy:
+            edits.append(FileEdit(file.old_path, None, None))
+        if file.new_path and file.new_blob:
+            content = file.new_blob.encode() if file.new_mode == "160000" else repo.read(file.new_blob)
+            edits.append(FileEdit(file.new_path, file.new_mode, content))
+    return replace(
+        patch,
+        status=Status.CONFLICT,
+        reason=reason,
+        commit=None,
+        edits=tuple(edits),
+        conflicts=tuple(FileConflict(edit.path, reason) for edit in edits if edit.content is not None),
+        suggestion="\n".join(map(evidence_text, failed)),
+    )

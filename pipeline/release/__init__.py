@@ -1,0 +1,1 @@
+"""From tested wheels to what users install."""

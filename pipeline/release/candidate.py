@@ -1,0 +1,53 @@
+"""A wheel that is up for release, with all that is known about that very file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.audit.archive import open_wheel
+from pipeline.audit.report import Audit
+from pipeline.audit.wheel import audit_wheel
+from pipeline.console import say
+from pipeline.provenance import Provenance
+from pipeline.testing.results import SuiteResult, stored_results
+from pipeline.verify.model import Verification
+from pipeline.verify.results import verification_of
+
+
+@dataclass(frozen=True)
+class Candidate:
+    path: Path
+    version: str
+    rocm: str  # major.minor
+    metadata: bytes
+    requires_python: str
+    provenance: Provenance | None
+    audit: Audit
+    verification: Verification | None
+    suites: Sequence[SuiteResult]
+
+    @property
+    def place(self) -> str:
+        """Its index, within a channel. A wheel's name tells neither apart, and pip sorts rocm10 below rocm7."""
+        return f"rocm{self.rocm}/{'_'.join(sorted(self.audit.asked)).replace(':', '.')}"
+
+
+def examine(path: Path, results: Sequence[Path]) -> Candidate:
+    """The audit runs afresh: a stored one may have been asked for less."""
+    say(f"Auditing {path.name}")
+    audit = audit_wheel(path)
+    with open_wheel(path) as wheel:
+        provenance = wheel.provenance
+        rocm = wheel.build.get("rocm") or wheel.build.get("hip", "")
+        return Candidate(
+            path=path,
+            version=str(wheel.version),
+            rocm=".".join(re.findall(r"\d+", rocm)[:2]),
+            metadata=wheel.read(wheel.info_path("METADATA")),
+            requires_python=str(wheel.headers("METADATA").get("Requires-Python", "")),
+            provenance=provenance,
+            audit=audit,
+            verification=provenance and verification_of(provenance.series, results),
+            suites=stored_results(audit.sha256, results),
+        )

@@ -1,0 +1,74 @@
+"""What a wheel must have shown before a channel takes it."""
+
+from collections.abc import Iterable, Iterator
+
+from pipeline.config.project import Project
+from pipeline.config.suites import Suite
+from pipeline.provenance import Provenance
+from pipeline.release.candidate import Candidate
+from pipeline.testing.run import choose_suites
+
+CHANNELS = ("dev", "stable")
+
+
+def required_suites(project: Project) -> dict[str, Suite]:
+    return choose_suites(project, project.config.release.suites)
+
+
+def objections(
+    candidate: Candidate, channel: str, project: Project, waiver: str, others: Iterable[Provenance]
+) -> Iterator[str]:
+    """`others` are the wheels that the channel has, or is about to get."""
+    yield from (f"audit: {finding.code}: {finding.message}" for finding in candidate.audit.findings)
+    if channel == "dev":
+        return
+    if not (stated := candidate.provenance):
+        yield "torchfork did not build it, so nothing says what is in it"
+        return
+    if stated.profile != "release" or not stated.optimised:
+        yield f"it was built with the profile {stated.profile}; stable needs `release`, optimised"
+    if stated.unpatched:
+        yield "it was built with --unpatched"
+    for other in others:
+        if (other.torch, other.revision) == (stated.torch, stated.revision) and other.series != stated.series:
+            yield (
+                f"revision {stated.revision} of torch {stated.torch} is fork commit {other.commit[:12]}, and "
+                f"this wheel has another series; raise the revision of line {stated.line} in fork.yaml"
+            )
+            break
+    yield from _check_objections(candidate, stated)
+    yield from _test_objections(candidate, project, waiver)
+
+
+def missing_gpu_results(candidate: Candidate, project: Project) -> list[str]:
+    """Such as "gpu on gfx90a": each suite that needs GPUs, on each architecture of the wheel."""
+    ran = {(each.suite, gpu) for each in candidate.suites if each.status != "not-run" for gpu in each.gpus}
+    ran = {(suite, gpu.partition(":")[0]) for suite, gpu in ran}
+    processors = dict.fromkeys(arch.partition(":")[0] for arch in candidate.audit.asked)
+    return [
+        f"{name} on {processor}"
+        for name, suite in required_suites(project).items()
+        for processor in processors
+        if suite.gpus and (name, processor) not in ran
+    ]
+
+
+def _check_objections(candidate: Candidate, stated: Provenance) -> Iterator[str]:
+    run = f"run `torchfork verify --line {stated.line}`"
+    if not candidate.verification:
+        yield f"there are no results of the checks for commit {stated.commit[:12]}; {run}"
+        return
+    for check in candidate.verification.failed:
+        yield f"check {check.set}/{check.name} failed"
+    if not_run := candidate.verification.not_run:
+        yield f"these checks did not run: {', '.join(f'{each.set}/{each.name}' for each in not_run)}; {run}"
+
+
+def _test_objections(candidate: Candidate, project: Project, waiver: str) -> Iterator[str]:
+    yield from (result.summary() for result in candidate.suites if result.status == "failed")
+    ran = {result.suite for result in candidate.suites if result.status != "not-run"}
+    for name, suite in required_suites(project).items():
+        if not suite.gpus and name not in ran:
+            yield f"suite {name} has not run on this file; run `torchfork test WHEEL --suite {name}`"
+    if not waiver and (missing := missing_gpu_results(candidate, project)):
+        yield f"no GPU results for {', '.join(missing)}; give --results DIR, or --waive-gpu REASON"

@@ -1,0 +1,106 @@
+"""A release on GitHub: the fork's tag, the wheels, their checksums and the notes.
+
+Every step looks first, so the same command finishes an interrupted upload.
+"""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.config.project import Project
+from pipeline.console import say
+from pipeline.errors import BadInput, MachineLacks
+from pipeline.files import sha256_of
+from pipeline.git import GitFailed, Repository
+from pipeline.github.credentials import git_credentials
+from pipeline.github.hosted import Hosted
+from pipeline.github.markdown import shortened
+from pipeline.github.releases import Releases
+from pipeline.home import home
+from pipeline.release.index import Entry, Index
+from pipeline.release.recreate import request_from_wheel
+from pipeline.source import shared_repository
+
+LARGEST_ASSET = 2**31 - 1
+_LONGEST_NOTES = 125_000
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Uploader:
+    hosted: Hosted
+    project: Project
+    prerelease: bool
+    largest_asset: int = LARGEST_ASSET
+
+    def upload(self, index: Index, entry: Entry) -> str:
+        """The release's address. Wheels that differ only in their Python share one."""
+        assert entry.provenance, "the command refuses a wheel without one"
+        releases = Releases(self.hosted)
+        tag = f"v{entry.version}-{index.folder.name}"
+        self._push_tag(releases.clone_url(), tag, entry.provenance.commit, index.file(entry.file))
+        release = releases.find(tag) or releases.create_draft(tag)
+        home("tmp").mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home("tmp")) as scratch:
+            for file in self._assets(index.file(entry.file), entry.sha256, Path(scratch)):
+                releases.upload(release, file)
+        siblings = [each for each in index.entries() if each.version == entry.version]
+        # A wheel that stable has taken stays a full release when dev takes it too.
+        prerelease = self.prerelease and (release.draft or release.prerelease)
+        return releases.publish(release, self._notes(index, siblings), prerelease).html_url
+
+    def _push_tag(self, url: str, tag: str, commit: str, wheel: Path) -> None:
+        repo, ref = shared_repository(), f"refs/tags/{tag}"
+        there = _git(repo, "ls-remote", "--", url, ref).partition("\t")[0]
+        if there and there != commit:
+            raise BadInput(
+                f"The tag {tag} of {self.hosted.name} is {there[:12]}, but the wheel is of {commit[:12]}.",
+                "A tag is never moved; raise the line's revision.",
+            )
+        if not there:
+            if not repo.find(commit):
+                request_from_wheel(self.project, wheel)
+            say(f"Pushing the tag {tag}")
+            _git(repo, "push", "--quiet", "--no-signed", "--", url, f"{commit}:{ref}")
+
+    def _assets(self, wheel: Path, sha256: str, scratch: Path) -> Iterator[Path]:
+        """A wheel above GitHub's limit goes in parts, of which one at a time is on the disk."""
+        sums, size = [f"{sha256}  {wheel.name}\n"], wheel.stat().st_size
+        if size <= self.largest_asset:
+            yield wheel
+        else:
+            with wheel.open("rb") as source:
+                for number, start in enumerate(range(0, size, self.largest_asset), 1):
+                    part, end = (
+                        scratch / f"{wheel.name}.part{number:02}",
+                        min(size, start + self.largest_asset),
+                    )
+                    with part.open("wb") as copy:
+                        while chunk := source.read(min(_CHUNK, end - source.tell())):
+                            copy.write(chunk)
+                    sums.append(f"{sha256_of(part)}  {part.name}\n")
+                    yield part
+                    part.unlink()
+        checksums = scratch / f"{wheel.name}.sha256"
+        checksums.write_text("".join(sums))
+        yield checksums
+
+    def _notes(self, index: Index, entries: Sequence[Entry]) -> str:
+        parts = [index.notes(entry.file).read_text(encoding="utf-8") for entry in entries]
+        for entry in entries:
+            if index.file(entry.file).stat().st_size > self.largest_asset:
+                parts.insert(0, f"Join the parts of the wheel: `cat {entry.file}.part* > {entry.file}`\n")
+        return shortened("\n".join(parts), _LONGEST_NOTES)
+
+
+def _git(repo: Repository, *arguments: str) -> str:
+    try:
+        return repo.run(*arguments, env=git_credentials(), user_settings=True).decode()
+    except GitFailed as error:
+        raise MachineLacks(
+            f"Cannot tag the fork: {re.sub(r'://[^/@ ]+@', '://', error.stderr)}",
+            "A shallow base needs upstream's history there; otherwise check your git credentials. "
+            "The index is complete, and the same command goes on.",
+        ) from error

@@ -1,0 +1,117 @@
+"""A static package index (PEP 503, 592, 658 and 714).
+
+`releases.json` is the record, and the pages are made from it. Files go in first and pages last, each
+atomically, so that a page never names a file that is not whole.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from pipeline import templating
+from pipeline.errors import BadInput
+from pipeline.files import replacing, sha256_of, write_atomically
+from pipeline.provenance import Provenance
+
+RECORD = "releases.json"
+
+
+class SetFacts(msgspec.Struct, frozen=True):
+    """Kept with a release, so that later notes can speak of a set that is gone."""
+
+    category: str = "other"
+    purpose: str = ""
+    upstream: tuple[str, ...] = ()
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    file: str
+    version: str
+    sha256: str
+    metadata_sha256: str
+    requires_python: str
+    published: str  # in UTC, as ISO 8601
+    yanked: str | None = None  # the reason
+    provenance: Provenance | None = None
+    sets: dict[str, SetFacts] = msgspec.field(default_factory=dict)
+
+
+class _Record(msgspec.Struct, frozen=True):
+    format: Literal[1]
+    releases: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class Index:
+    """The folder that pip takes as an index. The caller keeps other publishers out."""
+
+    folder: Path
+
+    @classmethod
+    def all_in(cls, channel: Path) -> list["Index"]:
+        return [cls(record.parent) for record in sorted(channel.glob(f"*/*/{RECORD}"))]
+
+    def entries(self) -> tuple[Entry, ...]:
+        record = self.folder / RECORD
+        if not record.exists():
+            if (self.folder / "torch/index.html").exists():
+                raise BadInput(
+                    f"{self.folder} holds an index without {RECORD}.", "Restore it, or go elsewhere."
+                )
+            return ()
+        try:
+            return msgspec.json.decode(record.read_bytes(), type=_Record).releases
+        except msgspec.DecodeError as error:
+            raise BadInput(
+                f"{record} cannot be read: {error}.", "Restore it, or upgrade torchfork."
+            ) from error
+
+    def file(self, name: str) -> Path:
+        return self.folder / "torch" / name
+
+    def notes(self, name: str) -> Path:
+        return self.file(f"{name}.md")
+
+    def holds_another(self, name: str, sha256: str) -> bool:
+        listed = [entry.sha256 for entry in self.entries() if entry.file == name]
+        on_disk = [sha256_of(self.file(name))] if self.file(name).exists() else []
+        return any(other != sha256 for other in listed + on_disk)
+
+    def add(self, wheel: Path, entry: Entry, metadata: bytes, notes: str) -> bool:
+        """Whether it is new. If not, only what an interrupted run left undone is written."""
+        entries = self.entries()
+        is_new = all(each.file != entry.file for each in entries)
+        if not self.file(entry.file).exists():
+            _copy(wheel, self.file(entry.file), entry.sha256)
+        for file, content in (
+            (self.file(f"{entry.file}.metadata"), metadata),
+            (self.notes(entry.file), notes),
+        ):
+            if is_new or not file.exists():
+                write_atomically(file, content)
+        self.write([*entries, entry] if is_new else entries)
+        return is_new
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        pages = {
+            "torch/index.html": templating.render("index/files.html.j2", entries=entries),
+            "index.html": templating.render("index/projects.html.j2"),
+        }
+        record = msgspec.json.format(msgspec.json.encode(_Record(1, tuple(entries))), indent=1)
+        write_atomically(self.folder / RECORD, record + b"\n")
+        for name, page in pages.items():
+            write_atomically(self.folder / name, page)
+
+
+def _copy(wheel: Path, destination: Path, sha256: str) -> None:
+    hasher = hashlib.sha256()
+    with wheel.open("rb") as source, replacing(destination) as copy:
+        while chunk := source.read(1 << 20):
+            hasher.update(chunk)
+            copy.write(chunk)
+        if hasher.hexdigest() != sha256:
+            raise BadInput(f"{wheel} changed after its audit.", "Run the same command again.")

@@ -1,0 +1,70 @@
+"""Release notes: what changed in the series since the last release, and what was tested."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pipeline import templating
+from pipeline.github.markdown import with_filters
+from pipeline.provenance import PatchFate
+from pipeline.release.candidate import Candidate
+from pipeline.release.index import Entry, SetFacts
+
+
+@dataclass(frozen=True)
+class SetChanges:
+    name: str
+    facts: SetFacts
+    patches: Sequence[tuple[str, str, str]]  # added, changed or retired; the patch; why
+
+
+def release_notes(
+    candidate: Candidate,
+    entry: Entry,
+    earlier: Sequence[Entry],
+    install: str,
+    untested: Sequence[str],
+    waiver: str,
+) -> str:
+    previous = max(
+        (each for each in earlier if each.provenance and Version(each.version) < Version(entry.version)),
+        key=lambda each: Version(each.version),
+        default=None,
+    )
+    categories = defaultdict(list)
+    for changes in _changes(previous, entry) if entry.provenance else ():
+        categories[changes.facts.category].append(changes)
+    return templating.render(
+        "notes.md.j2",
+        with_filters(),
+        wheel=candidate,
+        previous=previous,
+        categories=dict(sorted(categories.items())),
+        install=install,
+        untested=untested,
+        waiver=waiver,
+    )
+
+
+def _changes(previous: Entry | None, entry: Entry) -> Iterator[SetChanges]:
+    before, now = _fates(previous), _fates(entry)
+    by_set = defaultdict(list)
+    for name in now | before:
+        was_in, is_in = (name in fates and fates[name].landed for fates in (before, now))
+        if was_in and not is_in:
+            why = f"{now[name].status}: {now[name].reason}".rstrip(": ") if name in now else "removed"
+            change = ("retired", why)
+        elif is_in and (not was_in or before[name].sha256 != now[name].sha256):
+            change = ("changed" if was_in else "added", "")
+        else:
+            continue
+        set_name, _, patch = name.partition("/")
+        by_set[set_name].append((change[0], patch, change[1]))
+    facts = (previous.sets if previous else {}) | entry.sets
+    return (SetChanges(name, facts.get(name, SetFacts()), patches) for name, patches in by_set.items())
+
+
+def _fates(entry: Entry | None) -> dict[str, PatchFate]:
+    return {fate.name: fate for fate in entry.provenance.patches} if entry and entry.provenance else {}

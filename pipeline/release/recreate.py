@@ -1,0 +1,57 @@
+"""From a wheel's provenance back to what builds it again."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pipeline.audit.archive import open_wheel
+from pipeline.build.request import Request
+from pipeline.config.project import Project
+from pipeline.console import say, warn
+from pipeline.errors import BadInput
+from pipeline.files import sha256_of
+from pipeline.provenance import Provenance
+from pipeline.series.fork import Fork, make_fork
+from pipeline.toolchain import find_toolchain
+
+_GO_BACK = "Check out the project as it was when that wheel was built."
+
+
+def request_from_wheel(project: Project, path: Path) -> Request:
+    """Its fork has been made again, and has the wheel's commit id."""
+    with open_wheel(path) as wheel:
+        stated = wheel.provenance
+    if not stated or not stated.source:
+        raise BadInput(f"{path.name} does not say where it came from.", "Give a wheel that torchfork built.")
+    if stated.line not in project.config.lines:
+        raise BadInput(f"{path.name} is of line {stated.line}, which fork.yaml lacks.", _GO_BACK)
+    # A branch may have moved since.
+    source = replace(stated.source, ref=stated.base) if stated.source.git else stated.source
+    line = replace(project.line(stated.line), source=source, torch=stated.torch, revision=stated.revision)
+    fork = make_fork(project, stated.line, line, stated.unpatched)
+    if fork.series_key != stated.series:
+        missing = list(_missing_inputs(stated, fork)) or ["the same patches land in another order or way"]
+        heading = f"Fork commit {stated.commit} cannot be made again:"
+        raise BadInput("\n  ".join([heading, *missing]), _GO_BACK)
+    say(f"Made fork commit {stated.commit} again")
+    toolchain = find_toolchain(stated.toolchain, project.toolchain(stated.toolchain))
+    if toolchain and (gone := set(stated.toolchain_packages) - set(toolchain.packages)):
+        warn(f"the toolchain now differs in {', '.join(sorted(package.name for package in gone))}")
+    return Request(
+        stated.line, line, stated.archs, stated.toolchain, stated.profile, stated.python, stated.unpatched
+    )
+
+
+def _missing_inputs(stated: Provenance, fork: Fork) -> Iterator[str]:
+    if fork.base.commit != stated.base:
+        yield f"its source gives base {fork.base.commit}, not {stated.base}"
+    then = {fate.name.partition("#")[0]: fate.sha256 for fate in stated.patches if fate.landed}
+    now = {choice.name: sha256_of(choice.file) for choice in fork.series if choice.verdict == "land"}
+    for name, sha256 in then.items():
+        if now.get(name) != sha256:
+            state = "has changed" if name in now else "is missing"
+            version = stated.sets.get(name.partition("/")[0])
+            yield f"patch {name} {state}: the wheel has sha256 {sha256[:12]}, from version {version} of the set"
+    tried = {fate.name.partition("#")[0] for fate in stated.patches if fate.status != "skipped"}
+    yield from (f"patch {name} is not in the wheel" for name in now if name not in tried)

@@ -1,0 +1,62 @@
+"""The matrix for GitHub Actions, and the workflow that runs it."""
+
+import json
+
+from pipeline import templating
+from pipeline.build.request import Request
+from pipeline.config.project import Project
+from pipeline.errors import BadInput
+from pipeline.release.gates import required_suites
+from pipeline.release.matrix import target_label, targets
+
+
+def build_jobs(project: Project) -> list[dict[str, str]]:
+    return [_job(project, request) for request in targets(project)]
+
+
+def gpu_jobs(project: Project) -> list[dict[str, str]]:
+    """One for each architecture of each wheel."""
+    return [
+        _job(project, request) | {"gpu": gpu}
+        for request in targets(project)
+        for gpu in dict.fromkeys(arch.partition(":")[0] for arch in request.archs)
+    ]
+
+
+def release_workflow(project: Project) -> str:
+    actions, suites = project.config.release.actions, required_suites(project)
+    for job in build_jobs(project):
+        if not project.toolchain(job["toolchain"]).debian and not job["container"]:
+            raise BadInput(
+                f"Target {job['name']} needs an image that has ROCm.",
+                f"In fork.yaml, under release > actions, give `containers: {{{job['toolchain']}: IMAGE}}`.",
+            )
+    templates = templating.environment()
+    templates.filters["yaml"] = _as_yaml
+    return templating.render(
+        "release.yml.j2",
+        templates,
+        actions=actions,
+        cpu_suites=[name for name, suite in suites.items() if not suite.gpus],
+        gpu_suites=[name for name, suite in suites.items() if suite.gpus],
+    )
+
+
+def _job(project: Project, request: Request) -> dict[str, str]:
+    return {
+        "name": target_label(request),
+        "line": request.line_name,
+        "toolchain": request.toolchain_name,
+        "python": request.python or "",
+        "archs": ",".join(request.archs),
+        "profile": request.profile,
+        "container": project.config.release.actions.containers.get(request.toolchain_name, ""),
+    }
+
+
+def _as_yaml(value: object) -> str:
+    """JSON is YAML. Quoting does not stop the runner from expanding an expression, so none is let through."""
+    text = json.dumps(value)
+    if "${{" in text:
+        raise BadInput(f"{text} in fork.yaml holds a workflow expression.", "Use plain text there.")
+    return text
