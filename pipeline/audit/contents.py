@@ -65,7 +65,7 @@ def _read_member(wheel: Wheel, member: zipfile.ZipInfo, algorithm: str, stop: th
     # Not in the system's temporary folder, which may be memory.
     with (
         wheel.archive.open(member) as source,
-        tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=home("tmp")) as copy,
+        tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=str(home("tmp"))) as copy,
     ):
         chunk = source.read(_CHUNK)
         is_elf = chunk.startswith(MAGIC)

@@ -72,7 +72,8 @@ def _unbound(source: bytes) -> set[str] | None:
             tables = [symtable.symtable(source.decode("utf-8-sig", "replace"), "merged", "exec")]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    used, bound = set(), set(dir(builtins))
+    used: set[str] = set()
+    bound = set(dir(builtins))
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():

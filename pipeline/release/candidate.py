@@ -29,7 +29,7 @@ class Candidate:
 
     @property
     def place(self) -> str:
-        """Its index, within a channel. A wheel's name tells neither apart, and pip sorts rocm10 below rocm7."""
+        """Its index in a channel. A wheel's name does not give its GPUs, and rocm10 sorts below rocm7."""
         return f"rocm{self.rocm}/{'_'.join(sorted(self.audit.asked)).replace(':', '.')}"
 
 
@@ -48,6 +48,6 @@ def examine(path: Path, results: Sequence[Path]) -> Candidate:
             requires_python=str(wheel.headers("METADATA").get("Requires-Python", "")),
             provenance=provenance,
             audit=audit,
-            verification=provenance and verification_of(provenance.series, results),
+            verification=verification_of(provenance.series, results) if provenance else None,
             suites=stored_results(audit.sha256, results),
         )

@@ -101,7 +101,7 @@ class Channel:
         return Published(index, entry, index.add(candidate.path, entry, candidate.metadata, notes), install)
 
     def _install_command(self, candidate: Candidate) -> str:
-        """Dependencies come from pip's usual index. That cannot answer for torch: it takes no `+` versions."""
+        """Dependencies come from the public index, which cannot have this torch: it bars `+` versions."""
         base = self.url.rstrip("/") or self.root.as_uri()
         url, pip = f"{base}/{quote(f'{self.name}/{candidate.place}')}/", ["pip", "install"]
         if "+" not in candidate.version:

@@ -52,6 +52,6 @@ def _missing_inputs(stated: Provenance, fork: Fork) -> Iterator[str]:
         if now.get(name) != sha256:
             state = "has changed" if name in now else "is missing"
             version = stated.sets.get(name.partition("/")[0])
-            yield f"patch {name} {state}: the wheel has sha256 {sha256[:12]}, from version {version} of the set"
+            yield f"patch {name} {state}: the wheel has sha256 {sha256[:12]}, from the set's v{version}"
     tried = {fate.name.partition("#")[0] for fate in stated.patches if fate.status != "skipped"}
     yield from (f"patch {name} is not in the wheel" for name in now if name not in tried)

@@ -73,7 +73,8 @@ class Bench:
         known = applicable(self._known, version, gpus or built_for)
         run = SuiteRun(suite, self._environment(suite.requirements), known, shard, output)
         say(f"Running suite {name}")
-        started, tests = time.monotonic(), {}
+        started = time.monotonic()
+        tests: dict[str, TestResult] = {}
         for selection, file in zip(selections, files, strict=True):
             tests |= run.run_file(selection, file, only)
         return Trial(name, suite, shard, output, gpus, tests, known=known, seconds=time.monotonic() - started)

@@ -87,7 +87,7 @@ def _now() -> str:
 
 def _result(trial: Trial, bench: Bench, sha256: str, definition: str) -> SuiteResult:
     tests = trial.tests.values()
-    counts = Counts(**Counter(each.state for each in tests))
+    counts = Counts(**Counter(str(each.state) for each in tests))
     status, reason = judge(counts, trial.suite.min_tests if trial.shard == WHOLE else 1)
     declined = [each for each in tests if each.state == "skipped" and each.test.endswith(IMPORT)]
     if trial.unmet_need:

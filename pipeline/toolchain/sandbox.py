@@ -32,8 +32,8 @@ def for_work(
         words += ["--symlink", os.readlink(path)] if path.is_symlink() else ["--ro-bind-try", str(path)]
         words.append(f"/{folder}")
     words += [*_kernel_folders(), "--ro-bind-try", "/sys", "/sys"]
-    for path in _NETWORK_FILES if network else ():
-        words += ["--ro-bind-try", path, path]
+    for file in _NETWORK_FILES if network else ():
+        words += ["--ro-bind-try", file, file]
     for device in _GPU_DEVICES:
         words += ["--dev-bind-try", device, device]
     shared = {path.absolute(): "--ro-bind" for path in readable}

@@ -19,7 +19,8 @@ def amend_first(tree, files, *options):
 
 
 def test_the_round_trip_changes_no_byte(shop):
-    by_hand = b"Description: By hand\r\n\r\n--- setup.py\r\n+++ setup.py\r\n@@ -10 +10,2 @@\r\n option10 = 10\r\n+x = 1\r\n"
+    by_hand = b"Description: By hand\r\n\r\n--- setup.py\r\n+++ setup.py\r\n"
+    by_hand += b"@@ -10 +10,2 @@\r\n option10 = 10\r\n+x = 1\r\n"
     shop.file("setup.patch").write_bytes(by_hand)
     shop.patch("taken", {"version.txt": "old\n"})
     shop.file("taken.patch").write_text(

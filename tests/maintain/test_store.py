@@ -58,7 +58,8 @@ def put_or_die(path, content):
     left[0] -= 1
     put(path, content)
 transaction._put = put_or_die
-new = {"fork.yaml": Path("fork.yaml").read_bytes() + b"# new\\n", "patches/fixes/n": b"n", "patches/fixes/setup.patch": None}
+new = {"fork.yaml": Path("fork.yaml").read_bytes() + b"# new\\n"}
+new |= {"patches/fixes/n": b"n", "patches/fixes/setup.patch": None}
 transaction.write_together(Path.cwd(), {path: transaction.content_of(Path(path)) for path in new}, new)
 """
 

@@ -82,7 +82,8 @@ def random_history(seed, length=12):
         if files == before:
             continue
         message = "\n".join([*chance.choices(PROSE, k=chance.randrange(4)), "End\n"]).encode()
-        who = f"{chance.choice(NAMES)} <t@x.invalid> {chance.randrange(2**31)} {chance.choice(['+0000', '-0330'])}"
+        who = f"{chance.choice(NAMES)} <t@x.invalid> {chance.randrange(2**31)} "
+        who += f"{chance.choice(['+0000', '-0330'])}"
         parts = [
             f"commit refs/heads/main\nauthor {who}\ncommitter {who}\n".encode(),
             data(message),

@@ -79,7 +79,8 @@ def run(capsys):
 def test_the_environment_holds_only_what_is_declared(run, monkeypatch):
     package("declared"), package("helper")
     monkeypatch.setenv("STRAY", "1")
-    seen = "[name for name in 'declared helper pip setuptools pytest pipeline'.split() if importlib.util.find_spec(name)]"
+    seen = "[name for name in 'declared helper pip setuptools pytest pipeline'.split()"
+    seen += " if importlib.util.find_spec(name)]"
     project(
         {"more": own("more", requirements=["helper"]), "bare": own("bare", env={"GIVEN": "1"})},
         more=source(packages=f"self.assertEqual({seen}, ['declared', 'helper'])"),
