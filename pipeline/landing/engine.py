@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline.changes import Change
 from pipeline.git import TOOL_IDENTITY, Identity, Repository
 from pipeline.landing.attempt import Lander
+from pipeline.landing.history import History
 from pipeline.landing.model import Landed, Landing, Status
 from pipeline.landing.paths import check_paths
 from pipeline.landing.resolutions import replay
@@ -31,10 +32,12 @@ def land(
 ) -> Landing:
     """Commit each change on top of the last. No ref, index or work tree is touched.
 
-    `keep_going` passes over a conflict, for previews. `explain` looks up the upstream commits behind one.
+    `keep_going` passes over a conflict, for previews. `explain` looks up the upstream commits behind a
+    conflict or an upstreamed patch.
     """
     tree = Tree(repo, repo.resolve(onto))
     lander = Lander(tree, strict)
+    history = History(repo, tree.commit)
     patches: list[Landed] = []
     stopped = False
     with tempfile.TemporaryFile() as spool:
@@ -45,7 +48,11 @@ def land(
                 continue
             check_paths(change)
             attempt = (resolutions and replay(resolutions, lander, change)) or lander.attempt(change)
-            patches.append(verdict(change, attempt))
+            landed = verdict(change, attempt)
+            if explain and landed.status not in _COMMITTED:
+                behind = history.causes if attempt.stopped else history.origin
+                landed = replace(landed, upstream_commits=behind(change, attempt))
+            patches.append(landed)
             stopped |= attempt.stopped
             if patches[-1].status in _COMMITTED:
                 writer.add(change, attempt.files)

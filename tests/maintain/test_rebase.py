@@ -181,7 +181,7 @@ def test_a_preview_shows_every_conflict_and_writes_nothing(shop, command):
 def test_the_users_git_settings_do_not_reach_the_result(shop, tmp_path, monkeypatch):
     shop.release("2.5.0", {"kernel.cpp": NEAR})
     wanted = shop.run("rebase", "--onto", "v2.5.0", "--dry-run")["results"][0]["commit"]
-    settings = f"[commit]\ngpgSign=1\n[gpg]\nprogram=false\n[core]\nautocrlf=true\n"
+    settings = "[commit]\ngpgSign=1\n[gpg]\nprogram=false\n[core]\nautocrlf=true\n"
     settings += f"hooksPath={tmp_path}\n[diff]\nnoprefix=1\ncontext=9\n"
     write_files(tmp_path, {"gitconfig": settings, "reference-transaction": "#!/bin/sh\nexit 1\n"})
     (tmp_path / "reference-transaction").chmod(0o755)
