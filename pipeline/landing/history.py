@@ -46,7 +46,9 @@ class History:
         if self._seconds_left <= 0:
             return []
         started = time.monotonic()
-        telling = sorted({line.strip() for line in lines if re.search(rb"\w\w", line)}, key=lambda s: (-len(s), s))
+        telling = sorted(
+            {line.strip() for line in lines if re.search(rb"\w\w", line)}, key=lambda s: (-len(s), s)
+        )
         pattern = "|".join(map(_as_pattern, telling[:_LINES_SEARCHED]))
         # A commit without parents is an import or a shallow clone's edge, and seems to add every line.
         options = [f"-{most}", "--min-parents=1", "--no-merges", "--no-textconv", "--format=%H %s"]

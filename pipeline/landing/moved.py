@@ -1,5 +1,6 @@
 """Looking through the tree for the code that a change's stopped edits were meant for."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,11 +34,27 @@ class Follower:
         self._texts: dict[bytes, Text] = {}
 
     def follow(self) -> list[FileResult]:
+        self._reopen_deletions()
         strays = [(number, clash) for number, result in enumerate(self._results) for clash in _strays(result)]
         if sum(len(clash.hunks) for _, clash in strays) <= _MOST_EDITS_FOLLOWED:
             for number, clash in strays:
                 self._follow_clash(number, clash)
         return self._results
+
+    def _reopen_deletions(self) -> None:
+        """Lines that are gone from their place count as deleted only if upstream has not moved them."""
+        merges = {number: result.merge for number, result in enumerate(self._results) if result.merge}
+        vanished = [(number, clash) for number, merge in merges.items() for clash in merge.vanished]
+        # The patch may itself move lines, and their new place is then no stray copy.
+        added = {line.strip() for result in self._results for line in _lines_added(result)}
+        for number, clash in vanished[:_MOST_EDITS_FOLLOWED]:
+            result, (hunk,) = self._results[number], clash.hunks
+            removed = {line.strip() for line in hunk.removed if WORD.search(line)}
+            if not result.merge or not removed or 2 * len(removed & added) >= len(removed):
+                continue
+            homes = find_homes(hunk, list(self._candidates(result, clash, hunk)))
+            if any(removed <= {line.strip() for line in home.merge.ours} for home in homes):
+                self._results[number] = result.with_merge(result.merge.joined(Merge([], (), (clash,))))
 
     def _follow_clash(self, number: int, clash: Clash) -> None:
         result = self._results[number]
@@ -112,6 +129,14 @@ def _strays(result: FileResult) -> list[Clash]:
     if not result.merge or result.job.change.old_path is None:
         return []
     return [clash for clash in result.merge.clashes if clash.hunks]
+
+
+def _lines_added(result: FileResult) -> set[bytes]:
+    if result.job.versions:
+        old, new = (Counter(split_lines(version)) for version in result.job.versions)
+        moved = (line for splice in result.merge.splices for line in splice.added) if result.merge else ()
+        return {*(new - old), *moved}
+    return {line for hunk in result.job.change.hunks for line in hunk.added}
 
 
 def _with_clash(result: FileResult, old: Clash, new: Clash | None) -> FileResult:

@@ -29,7 +29,12 @@ def by_context(ours: Lines, hunks: Sequence[Hunk]) -> Merge:
             splices += _splices(ours, hunk, places[0])
         else:
             clashes.append(unplaced(ours, hunk, [place.start for place in places]))
-    merge = Merge(ours, tuple(splices), tuple(clashes))
+    vanished = (
+        Clash(places[0].start, places[0].start, hunk.removed, [], NOT_FOUND, (hunk,))
+        for hunk, places in zip(hunks, options, strict=True)
+        if len(places) == 1 and places[0].done and not hunk.added
+    )
+    merge = Merge(ours, tuple(splices), tuple(clashes), tuple(vanished))
     if Merge(ours, merge.splices).overlaps:
         return Merge(ours, (), tuple(unplaced(ours, hunk, []) for hunk in hunks))
     return merge

@@ -35,7 +35,7 @@ def without_duplicates(merge: Merge, base: Lines | None, language: Language) -> 
             clashes.append(finding)
         else:
             splices.append(finding or splice)
-    return Merge(merge.ours, tuple(splices), tuple(clashes))
+    return replace(merge, splices=tuple(splices), clashes=tuple(clashes))
 
 
 def _worth_a_look(lines: Lines, squeezed: bytes, language: Language) -> bool:

@@ -14,6 +14,7 @@ _DISTINCTIVE = 15  # letters
 _LEAST_LIKENESS = 0.45
 _LEAST_LIKENESS_WITHOUT_BASE = 0.8  # a look-alike that was always there cannot then be told from a move
 _LEAST_CONTEXT_IN_ANOTHER_FILE = 0.2
+_WORTH_OF_THE_SAME_LINES = 0.2  # in likeness, against lines that only resemble those the patch changes
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,18 @@ def find_homes(hunk: Hunk, candidates: Sequence[Candidate]) -> list[Home]:
     believed = [(spot, each) for spot, each in found if _is_believable(hunk, spot, each, found)]
     if not believed:
         return []
-    best = believed[0][0]
-    rivals = [
-        (spot, each)
-        for spot, each in found
-        if best.likeness - spot.likeness < CLEAR_LEAD and spot.core >= 0.4
-    ]
-    rivals += [(s, each) for s, each in believed if (s, each) not in rivals and _is_copy(hunk, s, best)]
-    if any(_is_origin(spot, each) for spot, each in rivals):
+    distinctive = substance(Fragment.of(hunk, candidates[0].now.language).core) >= _DISTINCTIVE
+
+    def rank(spot: Spot) -> float:
+        return spot.likeness + (_WORTH_OF_THE_SAME_LINES if distinctive and spot.core == 1 else 0)
+
+    first = max(believed, key=lambda pair: rank(pair[0]))
+    best, similar = first[0], [(spot, each) for spot, each in found if spot.core >= 0.4]
+    if any(_is_origin(spot, each) and best.likeness - spot.likeness < CLEAR_LEAD for spot, each in similar):
         return []
-    return [Home(each.path, spot.line, _merged(hunk, spot, each)) for spot, each in rivals or believed[:1]]
+    rivals = [(spot, each) for spot, each in similar if rank(best) - rank(spot) < CLEAR_LEAD]
+    rivals += [(s, each) for s, each in believed if (s, each) not in rivals and _is_copy(s, best)]
+    return [Home(each.path, spot.line, _merged(hunk, spot, each)) for spot, each in rivals or [first]]
 
 
 def _spots(hunk: Hunk, candidate: Candidate) -> list[Spot]:
@@ -89,7 +92,7 @@ def _is_believable(
     return is_only_copy and has_context and substance(fragment.core) >= _DISTINCTIVE
 
 
-def _is_copy(hunk: Hunk, spot: Spot, best: Spot) -> bool:
+def _is_copy(spot: Spot, best: Spot) -> bool:
     """A second new place with the very same lines, in surroundings not much less alike."""
     return spot.core >= best.core and spot.context >= 0.7 * best.context
 

@@ -43,6 +43,8 @@ def indentation_at(alignment: Alignment, line: int, partner: int) -> Indentation
         for number in range(line - _NEARBY, line + _NEARBY)
         if number in alignment.same and base.is_code(number)
     ]
+    if old != new:  # a base that was rebuilt from context is partly upstream's own text, which tells nothing
+        nearby = [(i, j) for i, j in nearby if not base.indent(i) or base.indent(i) != ours.indent(j)]
     scales = Counter(
         (ours.indent(j) - ours.indent(above_j)) / (base.indent(i) - base.indent(above_i))
         for (above_i, above_j), (i, j) in pairwise(nearby)

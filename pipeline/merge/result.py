@@ -79,7 +79,12 @@ class Merge:
         )
 
     def joined(self, other: "Merge") -> "Merge":
-        return replace(self, splices=self.splices + other.splices, clashes=self.clashes + other.clashes)
+        return Merge(
+            self.ours,
+            self.splices + other.splices,
+            self.clashes + other.clashes,
+            self.vanished + other.vanished,
+        )
 
     def content(self) -> bytes:
         """The merged file, with diff3 markers around each clash."""

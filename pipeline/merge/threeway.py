@@ -1,13 +1,13 @@
 """The three-way merge of lines. What it cannot settle goes to the later steps."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from pipeline.merge.adapt import adapt, clash_at
 from pipeline.merge.context import in_endings_of
 from pipeline.merge.diff import Edit, Lines, edits, occurrences
 from pipeline.merge.language import Language
-from pipeline.merge.result import Merge, Splice, Step
+from pipeline.merge.result import Clash, Merge, Splice, Step
 from pipeline.merge.sides import Ancestor, Sides, no_ancestor, widened
 
 
@@ -38,7 +38,15 @@ def three_way(
     if merge.overlaps:
         clashes = (clash_at(sides, region.patch, region.span) for region in open_regions)
         merge = Merge(ours, clean.splices, tuple(clashes))
-    return merge
+    deletions = (edit for region in regions for edit in region.patch if edit.deletes)
+    return replace(merge, vanished=tuple(_vanished(sides, merge, deletions)))
+
+
+def _vanished(sides: Sides, merge: Merge, deletions: Iterable[Edit]) -> Iterator[Clash]:
+    done = [splice for splice in merge.splices if splice.step == Step.UPSTREAM]
+    for edit in deletions:
+        if splice := next((each for each in done if occurrences(sides.removed(edit), each.removed)), None):
+            yield clash_at(sides, [edit], Edit(edit.start, edit.end, splice.start, splice.start))
 
 
 def _regions(upstream: list[Edit], patch: list[Edit]) -> Iterator[_Region]:

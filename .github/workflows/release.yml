@@ -1,0 +1,200 @@
+# Written by `torchfork matrix --workflow`. Change fork.yaml or templates/release.yml.j2, not this file.
+
+name: Release
+
+on:
+  workflow_dispatch:
+    inputs:
+      channel:
+        type: choice
+        options: [dev, stable]
+      waiver:
+        description: Why GPU results may be missing. With a reason, no GPU runner is asked for.
+        type: string
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  REQUIREMENT: ${{ vars.TORCHFORK_REQUIREMENT || '.' }}
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+
+    outputs:
+      builds: ${{ steps.matrix.outputs.builds }}
+      gpus: ${{ steps.matrix.outputs.gpus }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install torchfork
+        run: |
+          python3 -m venv --clear "$RUNNER_TEMP/torchfork"
+          "$RUNNER_TEMP/torchfork/bin/pip" install -- "$REQUIREMENT"
+          mkdir -p "$RUNNER_TEMP/bin"
+          ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+      - id: matrix
+        run: |
+          builds=$(torchfork matrix --github builds)
+          gpus=$(torchfork matrix --github gpus)
+          printf 'builds=%s\ngpus=%s\n' "$builds" "$gpus" >> "$GITHUB_OUTPUT"
+
+  # Outside the build's container: the checks enter toolchains of their own.
+  verify:
+    needs: plan
+    runs-on: ["self-hosted", "build"]
+
+    strategy:
+      matrix: ${{ fromJSON(needs.plan.outputs.builds) }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install torchfork
+        run: |
+          python3 -m venv --clear "$RUNNER_TEMP/torchfork"
+          "$RUNNER_TEMP/torchfork/bin/pip" install -- "$REQUIREMENT"
+          mkdir -p "$RUNNER_TEMP/bin"
+          ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+
+      - env:
+          LINE: ${{ matrix.line }}
+        run: torchfork verify --line "$LINE" --results results
+      - uses: actions/upload-artifact@v4
+        with:
+          name: results-verify-${{ matrix.name }}
+          path: results
+
+  build:
+    needs: [plan, verify]
+    runs-on: ["self-hosted", "build"]
+
+    container: ${{ matrix.container }}
+    timeout-minutes: 1440
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.builds) }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install torchfork
+        run: |
+          python3 -m venv --clear "$RUNNER_TEMP/torchfork"
+          "$RUNNER_TEMP/torchfork/bin/pip" install -- "$REQUIREMENT"
+          mkdir -p "$RUNNER_TEMP/bin"
+          ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+
+      - name: Build, audit and test on the CPU
+        env:
+          LINE: ${{ matrix.line }}
+          TOOLCHAIN: ${{ matrix.toolchain }}
+          PYTHON: ${{ matrix.python }}
+          ARCHS: ${{ matrix.archs }}
+          PROFILE: ${{ matrix.profile }}
+          CCACHE_REMOTE_STORAGE: ${{ secrets.CCACHE_REMOTE_STORAGE }}
+        run: >-
+          torchfork build --line "$LINE" --toolchain "$TOOLCHAIN" --python "$PYTHON" --arch "$ARCHS"
+          --profile "$PROFILE" --results results --suite smoke --suite core
+
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.name }}
+          path: dist
+          compression-level: 0
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: results-build-${{ matrix.name }}
+          path: results
+
+  gpu:
+    needs: [plan, build]
+    if: inputs.waiver == ''
+    runs-on:
+      - "self-hosted"
+      - "gpu"
+
+      - ${{ matrix.gpu }}
+    container:
+      image: ${{ matrix.container }}
+      options: --device /dev/kfd --device /dev/dri --group-add video --ipc host
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.gpus) }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install torchfork
+        run: |
+          python3 -m venv --clear "$RUNNER_TEMP/torchfork"
+          "$RUNNER_TEMP/torchfork/bin/pip" install -- "$REQUIREMENT"
+          mkdir -p "$RUNNER_TEMP/bin"
+          ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+
+      - uses: actions/download-artifact@v5
+        with:
+          name: wheel-${{ matrix.name }}
+          path: dist
+      - env:
+          PYTHON: ${{ matrix.container && matrix.python && format('python{0}', matrix.python) || '' }}
+        run: >-
+          torchfork test dist/*/*.whl --python "$PYTHON"
+          --results results --suite gpu --suite multi-gpu
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: results-${{ matrix.gpu }}-${{ matrix.name }}
+          path: results
+
+  publish:
+    needs: [build, gpu]
+
+    if: ${{ !cancelled() && needs.build.result == 'success' && !contains(needs.*.result, 'failure') }}
+    runs-on: ["self-hosted", "publish"]
+    concurrency: publish
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install torchfork
+        run: |
+          python3 -m venv --clear "$RUNNER_TEMP/torchfork"
+          "$RUNNER_TEMP/torchfork/bin/pip" install -- "$REQUIREMENT"
+          mkdir -p "$RUNNER_TEMP/bin"
+          ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: wheel-*
+          path: dist
+          merge-multiple: true
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: results-*
+          path: results
+          merge-multiple: true
+      - env:
+          GITHUB_TOKEN: ${{ github.token }}
+          INDEX: ${{ vars.TORCHFORK_INDEX }}
+          CHANNEL: ${{ inputs.channel }}
+          WAIVER: ${{ inputs.waiver }}
+        run: >-
+          torchfork release dist/*/*.whl --results results --channel "$CHANNEL" --waive-gpu="$WAIVER"
+          --index "${INDEX:?set the variable TORCHFORK_INDEX to the served folder on this runner}"
+          --github "$GITHUB_REPOSITORY"

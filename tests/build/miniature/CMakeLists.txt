@@ -1,0 +1,54 @@
+# A project with PyTorch's shape, which builds in seconds.
+cmake_minimum_required(VERSION 3.19)
+project(Torch CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN;$ENV{ROCM_PATH}/lib;$ENV{HELPER}")
+
+if(EXISTS "$ENV{ROCM_PATH}/lib/libamdhip64.so.6" AND NOT "$ENV{FIND_NO_HIP}")
+  set(USE_ROCM ON)
+endif()
+
+# As HIP's package and FindHIP do it.
+set(HIP_HIPCC_EXECUTABLE "$ENV{ROCM_PATH}/bin/hipcc")
+set(source "${CMAKE_SOURCE_DIR}/aten/hip/kernel.hip")
+set(object "${CMAKE_BINARY_DIR}/kernel.hip.o")
+set(archs $ENV{PYTORCH_ROCM_ARCH})
+list(TRANSFORM archs PREPEND --offload-arch=)
+add_custom_command(
+  OUTPUT ${object}
+  COMMAND ${HIP_HIPCC_EXECUTABLE} -M ${source} -o ${object}.depend.pre -fPIC ${archs}
+  COMMAND ${HIP_HIPCC_EXECUTABLE} -c ${source} -o ${object} -fPIC ${archs}
+  DEPENDS ${source} "${CMAKE_SOURCE_DIR}/aten/hip/step.h")
+
+add_library(torch_hip SHARED ${object})
+set_target_properties(torch_hip PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(torch_hip "$ENV{ROCM_PATH}/lib/libamdhip64.so.6")
+add_library(torch_cpu SHARED c10/core/answer.cpp)
+target_include_directories(torch_cpu PRIVATE ${CMAKE_SOURCE_DIR})
+add_library(torch SHARED other.cpp)
+target_compile_definitions(torch PRIVATE SETTING=$ENV{SETTING})
+target_link_libraries(torch -Wl,--no-as-needed torch_cpu torch_hip "$ENV{HELPER}/libhelper.so.1")
+install(TARGETS torch torch_cpu torch_hip DESTINATION torch/lib)
+
+# What the audit expects of any torch wheel.
+foreach(name lib/libc10 lib/libc10_hip lib/libtorch_python lib/libtorch_global_deps _C.abi3)
+  get_filename_component(folder torch/${name} DIRECTORY)
+  get_filename_component(file ${name} NAME)
+  install(FILES $<TARGET_FILE:torch_cpu> DESTINATION ${folder} RENAME ${file}.so)
+endforeach()
+foreach(path
+    torch/_C/__init__.pyi torch/_C/_VariableFunctions.pyi torch/nn/functional.pyi torch/bin/torch_shm_manager
+    torch/testing/_internal/generated/annotated_fn_args.py torch/include/ATen/Config.h
+    torch/include/ATen/Functions.h torch/include/ATen/hip/HIPContext.h torch/include/c10/hip/HIPStream.h
+    torch/include/c10/macros/cmake_macros.h torch/include/torch/csrc/autograd/generated/variable_factories.h
+    torch/share/cmake/Torch/TorchConfig.cmake torchgen/packaged/ATen/native/native_functions.yaml)
+  get_filename_component(folder ${path} DIRECTORY)
+  get_filename_component(file ${path} NAME)
+  install(FILES aten/hip/step.h DESTINATION ${folder} RENAME ${file})
+endforeach()
+install(CODE [[
+  execute_process(COMMAND git rev-parse HEAD OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE)
+  file(WRITE "${CMAKE_INSTALL_PREFIX}/torch/version.py"
+    "__version__ = '$ENV{PYTORCH_BUILD_VERSION}'\ngit_version = '${commit}'\nhip = '6.4.1'\n")
+]])

@@ -1,0 +1,5 @@
+extern "C" int helper_value();
+
+extern "C" int other() {
+  return helper_value();
+}

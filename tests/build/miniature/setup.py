@@ -1,0 +1,24 @@
+import os
+import subprocess
+from pathlib import Path
+
+from setuptools import Distribution, setup
+
+
+class Compiled(Distribution):
+    def has_ext_modules(self):
+        return True
+
+
+if not Path("build/CMakeCache.txt").exists():
+    options = [f"-D{name}={value}" for name, value in os.environ.items() if name.startswith("CMAKE_")]
+    subprocess.run(["cmake", "-GNinja", "-Bbuild", f"--install-prefix={Path.cwd()}", *options], check=True)
+subprocess.run(["cmake", "--build", "build", "--target", "install"], check=True)
+setup(
+    name="torch",
+    version=os.environ["PYTORCH_BUILD_VERSION"],
+    python_requires=">=3.9",
+    packages=["torch", "torchgen"],
+    package_data={"": ["**"]},
+    distclass=Compiled,
+)

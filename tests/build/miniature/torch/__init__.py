@@ -1,0 +1,7 @@
+import ctypes
+from pathlib import Path
+
+from torch import version
+
+native = ctypes.CDLL(str(Path(__file__).with_name("lib") / "libtorch.so"))
+__all__ = ["native", "version"]

@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import pytest
+
+from tests.audit.wheels import bundle
+
+
+def notes(output):
+    return Path(output["wheels"][0]["notes"]).read_text()
+
+
+def test_dev_takes_any_wheel_that_passes_the_audit(desk, library):
+    foreign = desk.wheel(files={"INFO/torchfork.json": None}, requires=["rocm[libraries]"])
+    broken = desk.wheel(
+        2, files={"torch/lib/libtorch_hip.so": library("libtorch_hip.so", fatbin=bundle("gfx908"))}
+    )
+    assert "gfx90a" in desk.release(foreign, broken, code=1)
+    assert not Path("index").exists()
+    assert desk.release(foreign)["indexes"] == [str(Path("index/dev/rocm6.4/gfx90a").absolute())]
+    assert "torchfork did not build it" in desk.release(foreign, channel="stable", code=1)
+
+
+def test_stable_lists_all_that_is_missing_even_for_a_wheel_that_dev_has(desk):
+    wheel = desk.wheel(profile="quick", optimised=False, unpatched=True)
+    desk.release(wheel)
+    refusal = desk.release(wheel, channel="stable", code=1)
+    for missing in (
+        "profile quick",
+        "--unpatched",
+        "torchfork verify",
+        "suite smoke has not",
+        "gpu on gfx90a",
+    ):
+        assert missing in refusal
+
+
+@pytest.mark.parametrize(("verdict", "conclusion"), [("fail", "failed"), ("not-run", "not-run")])
+def test_stable_needs_passed_checks(desk, verdict, conclusion):
+    wheel = desk.ready()
+    desk.checked(verdict=verdict, conclusion=conclusion)
+    assert "fixes/c" in desk.release(wheel, channel="stable", code=1)
+
+
+def test_results_count_for_that_very_file(desk):
+    desk.ready()
+    rebuilt = desk.wheel(files={"torch/extra.py": "x"})
+    assert "has not run on this file" in desk.release(rebuilt, channel="stable", code=1)
+
+
+def test_a_waiver_covers_missing_gpu_results_but_no_failure_and_the_notes_state_it(desk):
+    wheel = desk.wheel()
+    desk.checked()
+    desk.tested(wheel, "smoke")
+    desk.tested(wheel, "gpu", gpus=("gfx942",))
+    assert "no GPU results for gpu on gfx90a" in desk.release(
+        wheel, "--waive-gpu", " ", channel="stable", code=1
+    )
+    text = notes(desk.release(wheel, "--waive-gpu", "The runner is down.", channel="stable"))
+    assert "- gpu on gfx90a\n\nGPU results were waived: The runner is down." in text
+
+    failing = desk.ready(revision=2)
+    desk.tested(failing, "gpu", "failed", ("gfx90a",))
+    assert "gpu on gfx90a failed" in desk.release(failing, "--waive-gpu", "No.", channel="stable", code=1)
+
+
+def test_a_changed_series_needs_a_new_revision(desk):
+    desk.release(desk.ready(), channel="stable")
+    desk.release(desk.ready(python="313"), channel="stable")
+    assert "raise the revision" in desk.release(
+        desk.ready(commit="2" * 40, python="312"), channel="stable", code=1
+    )
+    desk.release(desk.ready(commit="2" * 40, revision=2), channel="stable")
+
+
+def test_notes_say_what_changed_since_the_last_release(desk):
+    names = ["fixes/same", "fixes/edited", "fixes/taken", "fixes/dropped"]
+    desk.release(desk.wheel(9, patches=[(name, "applied", "a") for name in names]))
+    now = [(names[0], "applied", "a"), (names[1], "applied", "b"), (names[2], "upstreamed", "a")]
+    text = notes(desk.release(desk.ready(revision=10, patches=[*now, ("fixes/new", "applied", "c")])))
+    assert "## Patches since 2.6.0+rocm6.4.rev.9\n\n### Bug fixes" in text
+    changes = [
+        "changed `edited`",
+        "retired `taken` (upstreamed)",
+        "added `new`",
+        "retired `dropped` (removed)",
+    ]
+    assert [line[4:] for line in text.splitlines() if line.startswith("  - ")] == [
+        *changes,
+        "upstream: <https://x.invalid/1>",
+    ]
+    assert "<b>" not in text and "@all" not in text
+    assert "Suite `gpu` passed on gfx90a: 5 tests ran" in text
+    assert "not tested" not in text

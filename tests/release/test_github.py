@@ -1,0 +1,119 @@
+import hashlib
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from pipeline.commands import release as command
+from pipeline.config.project import Project
+from pipeline.series.fork import make_fork
+from tests.github.hub import NAME
+from tests.github.server import HANG_UP, Reply, refusal
+from tests.support import commit, git
+
+TAG = "v2.6.0+rocm6.4.rev.1-gfx90a"
+
+
+class Releases:
+    """GitHub's releases, on the loopback server."""
+
+    def __init__(self, server, origin):
+        self.origin, self.releases, self.assets, self.content = origin, [], [], {}
+        self._server, top = server, "/repos/{owner}/{repo}"
+        for method, path, handler in (
+            ("GET", "", lambda request, **_: {"clone_url": str(origin)}),
+            ("GET", "/releases", lambda request, **_: server.page(request, self.releases)),
+            ("POST", "/releases", self._create),
+            ("PATCH", "/releases/{release_id}", self._edit),
+            ("GET", "/releases/{release_id}/assets", lambda request, **_: server.page(request, self.assets)),
+            ("POST", "/releases/{release_id}/assets", self._upload),
+            ("DELETE", "/releases/assets/{asset_id}", self._delete),
+        ):
+            server.route(method, top + path, handler)
+
+    def _create(self, request, **_):
+        address = f"{self._server.url}/repos/{NAME}/releases/1"
+        facts = {
+            "id": 1,
+            "html_url": address,
+            "upload_url": address + "/assets{?name,label}",
+            "prerelease": False,
+        }
+        self.releases.append(facts | request.json)
+        return Reply(201, dict(self.releases[-1]))
+
+    def _edit(self, request, **_):
+        self.releases[0] |= request.json
+        return dict(self.releases[0])
+
+    def _upload(self, request, **_):
+        name, digest = request.query["name"], f"sha256:{hashlib.sha256(request.body).hexdigest()}"
+        if any(asset["name"] == name for asset in self.assets):
+            return refusal(422, "already_exists")
+        self.content[name] = request.body
+        facts = {
+            "id": len(self._server.requests),
+            "name": name,
+            "state": "uploaded",
+            "size": len(request.body),
+        }
+        self.assets.append(facts | {"digest": digest})
+        return Reply(201, dict(self.assets[-1]))
+
+    def _delete(self, request, asset_id, **_):
+        self.assets[:] = [asset for asset in self.assets if asset["id"] != int(asset_id)]
+        return Reply(204)
+
+
+@pytest.fixture
+def github(hub, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    return Releases(server, tmp_path / "origin.git")
+
+
+@pytest.fixture
+def fork(desk, github):
+    commit("upstream", {"a": "a"})
+    git("upstream", "push", "-q", github.origin, "main")
+    return make_fork(Project.load(Path.cwd()), "2.6").commit
+
+
+def test_an_interrupted_upload_is_finished_by_the_same_command(desk, github, server, fork):
+    wheel = desk.ready(commit=fork)
+    server.fail("POST", "/releases", HANG_UP, after_acting=True)
+    server.fail("POST", "/assets", HANG_UP, times=4)
+    desk.release(wheel, "--github", NAME, code=4)
+    assert [release["draft"] for release in github.releases] == [True]
+
+    github.assets.append({"id": 0, "name": wheel.name, "state": "open", "size": 1})
+    desk.release(wheel, "--github", NAME)
+    [release] = github.releases
+    assert (release["tag_name"], release["draft"], release["prerelease"]) == (TAG, False, True)
+    assert "pip install" in release["body"]
+    assert git(github.origin, "rev-parse", TAG) == fork
+    assert github.content[wheel.name] == wheel.read_bytes()
+    assert github.content[f"{wheel.name}.sha256"].startswith(
+        hashlib.sha256(wheel.read_bytes()).hexdigest().encode()
+    )
+
+    writes = server.writes
+    desk.release(wheel, "--github", NAME)
+    assert server.writes == writes
+    desk.release(wheel, "--github", NAME, channel="stable")
+    assert not github.releases[0]["prerelease"]
+
+
+def test_a_wheel_above_the_size_limit_goes_in_parts(desk, github, fork, monkeypatch):
+    wheel = desk.wheel(commit=fork)
+    limit = wheel.stat().st_size // 3 + 1
+    monkeypatch.setattr(command, "Uploader", partial(command.Uploader, largest_asset=limit))
+    desk.release(wheel, "--github", NAME)
+    parts = [content for name, content in sorted(github.content.items()) if ".part" in name]
+    assert (len(parts), b"".join(parts)) == (3, wheel.read_bytes())
+    assert "cat torch-" in github.releases[0]["body"]
+
+
+def test_a_tag_is_never_moved(desk, github, fork):
+    git("upstream", "push", "-q", github.origin, f"{commit('upstream', {'a': 'b'})}:refs/tags/{TAG}")
+    assert f"The tag {TAG}" in desk.release(desk.wheel(commit=fork), "--github", NAME, code=2)
+    assert github.releases == []

@@ -1,0 +1,72 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import CHECKOUT, torchfork
+
+LINE = {"torch": "2.6.0", "source": {"git": "x", "ref": "main"}}
+
+
+def project(containers=None, **matrix):
+    config = {
+        "format": 1,
+        "lines": {"2.1": LINE, "2.14": LINE, "old": LINE | {"buildable": False}},
+        "suites": {"smoke": {"tests": [{"file": "a.py"}]}, "gpu": {"gpus": 1, "tests": [{"file": "a.py"}]}},
+        "matrix": {"pythons": ["3.10", "3.13"], "archs": [["gfx90a", "gfx942"], ["gfx1100"]], **matrix},
+        "release": {"actions": {"containers": {"host": "image:tag"} if containers is None else containers}},
+    }
+    Path("fork.yaml").write_text(yaml.safe_dump(config))
+
+
+def test_exclusions_and_githubs_format():
+    project(exclude=[{"line": "2.1", "python": "3.13"}, {"line": "2.14", "archs": ["gfx942", "gfx90a"]}])
+    assert [target["name"] for target in torchfork("matrix", "--json").json["targets"]] == [
+        "2.1-host-py3.10-gfx90a_gfx942-release",
+        "2.1-host-py3.10-gfx1100-release",
+        "2.14-host-py3.10-gfx1100-release",
+        "2.14-host-py3.13-gfx1100-release",
+    ]
+    [line] = torchfork("matrix", "--github", "gpus").stdout.splitlines()
+    assert [job["gpu"] for job in json.loads(line)["include"]] == ["gfx90a", "gfx942", *["gfx1100"] * 3]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"exclude": [{"line": "2.2"}]}, "matches no target"),
+        ({"archs": [["gfx9a"]]}, "unknown architecture"),
+        ({"lines": ["2.15"]}, "unknown line"),
+        ({"containers": {}}, "needs an image"),
+    ],
+)
+def test_a_bad_matrix_is_refused(settings, said):
+    project(**settings)
+    ran = torchfork("matrix", "--workflow")
+    assert (ran.code, said in ran.stderr) == (2, True)
+
+
+def test_the_workflow_publishes_once_and_expands_nothing_into_a_script():
+    project()
+    jobs = yaml.safe_load(Path(torchfork("matrix", "--workflow", "--json").json["workflow"]).read_text())[
+        "jobs"
+    ]
+    assert not any("${{" in step.get("run", "") for job in jobs.values() for step in job["steps"])
+    assert [name for name, job in jobs.items() if "permissions" in job] == ["publish"]
+    assert "strategy" not in jobs["publish"]
+    assert "--suite gpu" in jobs["gpu"]["steps"][-2]["run"]
+
+
+def test_the_shipped_workflow_is_what_the_template_gives():
+    torchfork("matrix", "--workflow", "release.yml")
+    assert Path("release.yml").read_text() == (CHECKOUT / ".github/workflows/release.yml").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_release_and_ci_workflows_pass_actionlint():
+    files = [f".github/workflows/{name}.yml" for name in ("release", "ci")]
+    done = subprocess.run(["actionlint", *files], cwd=CHECKOUT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
