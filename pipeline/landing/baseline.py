@@ -48,7 +48,8 @@ class Baseline:
         return done.stdout.decode().strip() or None
 
     def read_ancestor(self, path: str) -> bytes | None:
-        return self._tree.repo.read(f"{self.ancestor}:{path}") if self.ancestor else None
+        """Empty for a file that is younger; None where the histories never met."""
+        return (self._tree.repo.read(f"{self.ancestor}:{path}") or b"") if self.ancestor else None
 
 
 def contents(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:

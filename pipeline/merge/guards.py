@@ -8,8 +8,10 @@ from pipeline.merge.language import Language, language_of
 from pipeline.merge.names import orphans
 from pipeline.merge.result import Merge, Step, count_markers
 from pipeline.merge.syntax import breaks_syntax
-from pipeline.merge.text import key_of
+from pipeline.merge.text import WORD, key_of
 
+_NEAR = 3  # lines
+_TELLING = 15  # letters
 _STYLE = (b",", b"\\")
 
 
@@ -25,10 +27,24 @@ def objection(path: str, merge: Merge, versions: tuple[bytes, bytes] | None) -> 
         return None
     if fault := _imbalance(merge, result, language):
         return fault
+    if versions and (line := _said_twice(merge, result, versions[1])):
+        return f"upstream already has this line right there: {line.decode(errors='replace')}"
     if breaks_syntax(path, ours, result, versions):
         return "the file would no longer parse"
     if versions and (names := orphans(language, versions[0], ours, versions[1], result)):
         return f"it would use {b', '.join(names).decode()}, whose definition the other side has removed"
+    return None
+
+
+def _said_twice(merge: Merge, result: bytes, theirs: bytes) -> bytes | None:
+    """A line that an adapted edit brings in beside upstream's own copy of it."""
+    for splice in merge.splices:
+        if splice.step not in (Step.THREE_WAY, Step.CONTEXT):
+            near = merge.ours[max(0, splice.start - _NEAR) : splice.end + _NEAR]
+            for line in sorted(set(map(bytes.strip, splice.lines)) & set(map(bytes.strip, near))):
+                most = max(theirs.count(line), b"".join(merge.ours).count(line))
+                if len(b"".join(WORD.findall(line))) >= _TELLING and result.count(line) > most:
+                    return line
     return None
 
 

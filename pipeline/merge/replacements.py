@@ -4,7 +4,7 @@ from pipeline.merge.diff import Edit
 from pipeline.merge.restyle import Indentation, breaks_a_string, indentation_at, quote_near
 from pipeline.merge.result import Splice, Step
 from pipeline.merge.sides import Sides
-from pipeline.merge.text import similarity
+from pipeline.merge.text import similarity, substance
 from pipeline.merge.tokens import TokenMerge, merge_tokens
 
 _BRACKETS = {b"(", b")"}
@@ -47,6 +47,8 @@ def place_by_tokens(sides: Sides, edit: Edit, start: int, end: int) -> Splice | 
     if merged is None or not _is_safe(merged):
         return None
     cosmetic = all(_BRACKETS.issuperset(tokens) for tokens in _upstream_changes(merged))
+    if not (cosmetic or _stands_alone(merged)) and sides.upstream_lags:
+        return None
     return sides.splice(
         edit, start, end, merged.lines, Step.STYLE if cosmetic else Step.TOKENS, merged.shared
     )
@@ -54,6 +56,12 @@ def place_by_tokens(sides: Sides, edit: Edit, start: int, end: int) -> Splice | 
 
 def _upstream_changes(merged: TokenMerge) -> list[list[bytes]]:
     return [merged.base[e.start : e.end] + merged.ours[e.new_start : e.new_end] for e in merged.upstream]
+
+
+def _stands_alone(merged: TokenMerge) -> bool:
+    """A new name or value does. An addition or a new layout may need a commit that the line lacks."""
+    words = sum(substance(merged.base[edit.start : edit.end]) for edit in merged.patch)
+    return words > 0 and not any(edit.inserts for edit in merged.patch)
 
 
 def _is_safe(merged: TokenMerge) -> bool:

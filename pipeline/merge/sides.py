@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cached_property
 
 from pipeline.merge.alignment import Alignment
-from pipeline.merge.diff import Edit, Lines, occurrences, split_lines
+from pipeline.merge.diff import Edit, Lines, split_lines
 from pipeline.merge.language import Language, requoted
 from pipeline.merge.result import Splice, Step
-from pipeline.merge.text import Key, Text
+from pipeline.merge.text import Text
 
 # The file where the histories of the base and upstream part. A function, since finding it takes time.
 Ancestor = Callable[[], bytes | None]
@@ -31,12 +31,10 @@ class Sides:
         return Alignment(self.base, self.ours)
 
     @cached_property
-    def _ancestors_lines(self) -> list[Key]:
-        return [key for key in Text(split_lines(self._ancestor() or b""), self.language).keys if key]
-
-    def only_lags(self, start: int, end: int) -> bool:
-        """Whether upstream's lines [start:end] are older than the base's: it never changed them."""
-        return bool(occurrences([key for key in self.ours.keys[start:end] if key], self._ancestors_lines))
+    def upstream_lags(self) -> bool:
+        """Whether the base has changes to this file that upstream never got, as in a backport."""
+        ancestor = self._ancestor()
+        return ancestor is not None and ancestor != b"".join(self.base.lines)
 
     def removed(self, edit: Edit) -> Lines:
         return self.base.lines[edit.start : edit.end]

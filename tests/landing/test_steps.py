@@ -3,7 +3,7 @@
 import pytest
 
 from tests.maintain.shop import changed
-from tests.support import git
+from tests.support import commit, git, torchfork
 
 PYTHON = """\
 import os
@@ -197,3 +197,25 @@ def test_a_binary_conflict_fails_the_whole_patch(drift):
     landed = drift.land(base, {"a.py": changed(PYTHON, *FIX), "logo.png": b"\0b"}, {"logo.png": b"\0c"})
     assert (landed["status"], drift.result["commit"]) == ("conflict", None)
     assert git(drift.repo, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"),
+    [
+        (("optimise=True", "optimise=False"), "resolved"),
+        (("optimise=True", "optimise=True, level=2"), "conflict"),
+    ],
+)
+def test_a_backport_to_a_line_that_lacks_an_earlier_commit_changes_words_but_adds_none(edit, status):
+    release = commit("repo", {"a.py": PYTHON})
+    later = changed(PYTHON, "default_flags", "flags_with_levels")
+    commit("repo", {"a.py": later})
+    fix = commit("repo", {"a.py": changed(later, *edit)})
+    [result] = torchfork("pick", fix, "--repo", "repo", "--onto", release, "--json").json["results"]
+    assert result["patches"][0]["status"] == status
+
+
+def test_an_adapted_edit_does_not_repeat_upstreams_line(drift):
+    old, line = "    values[index] *= factor;\n", "    using scalar_type = float;\n"
+    landed = land(drift, (old, f"  {old}  {line}"), (old, line + old), base=CUDA, path="a.cu")
+    assert "upstream already has this line right there" in landed["reason"]

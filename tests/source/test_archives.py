@@ -109,7 +109,8 @@ def test_a_debian_source_has_its_quilt_series_in_the_base(server, monkeypatch):
         ),
     }
     listed = "".join(f" {sha256(data)} {len(data)} {name}\n" for name, data in files.items())
-    sources = f"Package: pytorch\nBinary: x\nVersion: 2.6.0-1\nDirectory: pool\nChecksums-Sha256:\n{listed}".encode()
+    sources = b"Package: pytorch\nBinary: x\nVersion: 2.6.0-1\nDirectory: pool\nChecksums-Sha256:\n"
+    sources += listed.encode()
     release = "Suite: stable\nComponents: main\nDate: Sat, 01 Jan 2000 00:00:00 UTC\n"
     release += f"SHA256:\n {sha256(sources)} {len(sources)} main/source/Sources\n"
     write_files(server.folder, {f"pool/{name}": data for name, data in files.items()})

@@ -141,7 +141,8 @@ def test_pick_into_stores_nothing_when_a_check_fails_on_the_resolution(shop):
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
 def test_checks_of_compiled_code(tmp_path):
     site = Site(tmp_path)
-    loop = "__attribute__((global)) void spin(volatile float *v) { for (int i = 0; i < 9; i += STEP - 1) v[i] = 1; }"
+    loop = "__attribute__((global)) void spin(volatile float *v) "
+    loop += "{ for (int i = 0; i < 9; i += STEP - 1) v[i] = 1; }"
     write_files(site.root, {"patches/fixes/probe.hip": f'#include "aten/hip/kernel.hip"\n{loop}\n'})
     site.patch("step", "aten/cuda/step.h", "STEP 1", "STEP 2\nextern int marker;\nint marker;")
     gpu = "probe: probe.hip, archs: [gfx90a, gfx1030]"
@@ -151,7 +152,7 @@ def test_checks_of_compiled_code(tmp_path):
         f"compile: {{{gpu}, look_at: isa, function: hip_kernel, has: ['v_add_f32.* 2.0'], lacks: [' 1.0']}}",
         "compile: {source: aten/hip/kernel.hip, look_at: symbols, has: ['B marker']}",
         f"compile: {{{gpu}, look_at: isa, function: renamed, lacks: [anything]}}",
-        "compile: {source: aten/hip/kernel.hip, flags: ['-DSTEP_=', -Dmarker=1], look_at: symbols, has: [step]}",
+        "compile: {source: aten/hip/kernel.hip, flags: [-Dmarker=1], look_at: symbols, has: [step]}",
     )
     output = site.run("verify", code=1).json
     assert [conclusion for _, _, conclusion in verdicts(output)] == ["works"] * 3 + ["not-run", "failed"]
