@@ -36,6 +36,14 @@ def e2e(session: nox.Session) -> None:
 
 
 @nox.session
+@nox.parametrize("what", ["apply", "compile"], ids=["apply", "compile"])
+def bench(session: nox.Session, what: str) -> None:
+    """Measure landing patches beside `git am`, or compiling beside the stock commands."""
+    session.install("-e", ".")
+    session.run("python", f"benchmarks/{what}_speed.py", *session.posargs)
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff on everything and strict mypy on the source."""
     session.install("-e", ".[lint]")

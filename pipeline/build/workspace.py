@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -56,6 +56,10 @@ class Workspace:
         return cls(
             target, home("builds", target.workspace_name + ("" if accelerate else "-plain")), accelerate
         )
+
+    def aside(self, purpose: str) -> "Workspace":
+        """Another folder for the same target, which neither waits for a build nor disturbs one."""
+        return replace(self, folder=self.folder.with_name(f"{self.folder.name}-{purpose}"))
 
     @property
     def tree(self) -> Path:

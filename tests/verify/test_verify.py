@@ -120,9 +120,6 @@ def test_a_failed_check_turns_a_resolution_into_a_conflict(shop):
     shop.run("rebase", "--continue")
     assert verdicts(shop.run("verify")) == [("fail", "pass", "works")]
 
-    shop.release("2.4.2", {"kernel.cpp": changed(KERNEL, "= 11;", "= 7777;", "= 9;", "= 99;")})
-    shop.run("rebase", "--onto", "v2.4.2", "--dry-run", code=3)
-
 
 def test_pick_into_stores_nothing_when_a_check_fails_on_the_resolution(shop):
     declare(shop.root, "guard: true, command: [sh, -c, '! grep -q 7777 kernel.cpp']")

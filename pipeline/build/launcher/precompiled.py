@@ -86,10 +86,13 @@ def _precompiled_for(job: list[str], headers: tuple[str, ...], store: str) -> st
             with open(f"{stem}.h", "w") as file:
                 file.writelines(f"#include <{header}>\n" for header in headers)
             outputs = ["-dependency-file", f"{stem}.d", "-MT", "pch", "-sys-header-deps", "-o", f"{stem}.pch"]
+            before = sum(os.times()[2:4])
             made = subprocess.run(
                 [*shared, "-w", "-emit-pch", "-fpch-instantiate-templates", *outputs, f"{stem}.h"],
                 stderr=subprocess.PIPE,
             )
+            with open(f"{stem}.seconds", "w") as cost:  # of CPU time, for the benchmark
+                cost.write(str(sum(os.times()[2:4]) - before))
             if made.returncode:
                 with open(f"{stem}.failed", "wb") as failure:
                     failure.write(made.stderr)

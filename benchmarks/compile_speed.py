@@ -1,0 +1,133 @@
+"""CPU time of the release profile: accelerated commands beside the stock ones, on a seeded sample.
+
+The files are ranked by cost and cut into as many equal groups as the sample has files; one is drawn from
+each. The cost is a file's time in an earlier build of the line where there is one, else its size.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import tempfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from object_code import compare
+
+from pipeline.build.backend import backend_for
+from pipeline.build.compile import choose_jobs
+from pipeline.build.request import Request, check_request, resolve_target
+from pipeline.build.target import choose_archs
+from pipeline.build.tools import install_tools
+from pipeline.build.units import Unit, Units
+from pipeline.build.workspace import Workspace, source_commit
+from pipeline.config.project import Project
+from pipeline.home import home
+from pipeline.process import workers
+from pipeline.series.fork import make_fork
+
+MEASURE = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1], shell=True, check=True); "
+    "use = resource.getrusage(resource.RUSAGE_CHILDREN); print(use.ru_utime + use.ru_stime, use.ru_maxrss)"
+)
+
+
+def draw(units: Units, every: list[Unit], count: int, seed: int) -> list[Unit]:
+    logs = home("builds").glob(f"{units.fork.line_name}-*/tree/build/.ninja_log")
+    rows = (line.split("\t") for log in logs for line in log.read_text().splitlines()[1:])
+    times = {row[3]: int(row[1]) - int(row[0]) for row in rows}
+
+    def cost(unit: Unit) -> tuple[bool, int, int, str]:
+        in_any_build = times.get(
+            unit.output.replace(".AVX2.", ".DEFAULT.").replace(".AVX512.", ".DEFAULT."), 0
+        )
+        size = (units.workspace.build_folder / unit.file).stat().st_size
+        return is_hip(unit), in_any_build, size, unit.output
+
+    ranked, chance = sorted(every, key=cost), random.Random(seed)
+    return [
+        chance.choice(ranked[n * len(ranked) // count : (n + 1) * len(ranked) // count]) for n in range(count)
+    ]
+
+
+def is_hip(unit: Unit) -> bool:
+    return unit.file.endswith((".hip", ".cu"))
+
+
+def measure(units: Units, kept_as: str, unit: Unit) -> tuple[float, float]:
+    """CPU seconds, and the largest process's memory in GB."""
+    python = units.workspace.target.toolchain.python
+    seconds, kilobytes = units.run([python, "-c", MEASURE, unit.command], unit.file).split()[-2:]
+    output = units.workspace.build_folder / unit.output
+    output.replace(f"{output}.{kept_as}.o")
+    return float(seconds), int(kilobytes) / 1e6
+
+
+def measure_all(units: Units, sample: list[Unit], kept_as: str) -> list[tuple[float, float]]:
+    workspace = units.workspace
+    install_tools(workspace.target, workspace.folder, accelerate=kept_as != "plain")
+    with workers(choose_jobs(workspace.target.profile)) as pool:
+        return list(pool.map(partial(measure, units, kept_as), sample))
+
+
+def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
+    workspace, scale = units.workspace, len(every) / len(sample)
+    shutil.rmtree(workspace.folder / "precompiled", ignore_errors=True)
+    plain, accelerated = measure_all(units, sample, "plain"), measure_all(units, sample, "accelerated")
+    costs = [float(file.read_text()) for file in workspace.folder.glob("precompiled/*.seconds")]
+    # The sample paid for the headers, which a whole build also makes only once.
+    stock, ours = sum(run[0] for run in plain), sum(run[0] for run in accelerated)
+    whole = (ours - sum(costs)) * scale + sum(costs)
+    print(f"{len(sample)} of {len(every)} files, {sum(map(is_hip, sample))} of them HIP")
+    print(
+        f"sample: stock {stock:.0f} s, accelerated {ours:.0f} s, with {sum(costs):.0f} s for {len(costs)} headers"
+    )
+    print(f"whole build, estimated: {stock * scale / 3600:.2f} and {whole / 3600:.2f} CPU-hours")
+    print(f"ratio: {whole / (stock * scale):.2f}; on the sample alone: {ours / stock:.2f}")
+    for kind, hip in (("host", False), ("HIP", True)):
+        pairs = [
+            (p[0], a[0]) for unit, p, a in zip(sample, plain, accelerated, strict=True) if is_hip(unit) == hip
+        ]
+        print(
+            f"  {kind}: stock {sum(p for p, _ in pairs):.0f} s, accelerated {sum(a for _, a in pairs):.0f} s"
+        )
+    print(
+        f"largest process: {max(run[1] for run in plain):.1f} and {max(run[1] for run in accelerated):.1f} GB"
+    )
+
+    verdicts: Counter[str] = Counter()
+    for unit in sample:
+        files = (
+            Path(f"{workspace.build_folder / unit.output}.{kind}.o") for kind in ("plain", "accelerated")
+        )
+        found = compare(workspace.target.toolchain, *files)
+        verdicts += found
+        if set(found) - {"same"}:
+            print(f"  {units.source_of(unit)}: {dict(found)}")
+    print(f"functions: {dict(verdicts)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--line")
+    parser.add_argument("--files", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments, project = parser.parse_args(), Project.current()
+    name = project.line_name(arguments.line)
+    request = Request(name, project.line(name), choose_archs([]))
+    check_request(project, request)
+    fork, target = make_fork(project, name), resolve_target(project, request)
+    workspace = Workspace.of(target).aside("benchmark")
+    home("tmp").mkdir(parents=True, exist_ok=True)
+    with workspace.held(), tempfile.TemporaryDirectory(dir=home("tmp")) as empty_cache:
+        os.environ["CCACHE_DIR"] = empty_cache
+        os.environ.pop("CCACHE_REMOTE_STORAGE", None)
+        workspace.prepare(fork.repo, source_commit(fork, target), fork.require_commit())
+        units = Units(fork, workspace, backend_for(workspace))
+        every = units.prepare()
+        report(units, every, draw(units, every, arguments.files, arguments.seed))
+
+
+if __name__ == "__main__":
+    main()
