@@ -80,9 +80,7 @@ def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
     stock, ours = sum(run[0] for run in plain), sum(run[0] for run in accelerated)
     whole = (ours - sum(costs)) * scale + sum(costs)
     print(f"{len(sample)} of {len(every)} files, {sum(map(is_hip, sample))} of them HIP")
-    print(
-        f"sample: stock {stock:.0f} s, accelerated {ours:.0f} s ({len(costs)} headers: {sum(costs):.0f} s)"
-    )
+    print(f"sample: stock {stock:.0f} s, accelerated {ours:.0f} s ({len(costs)} headers: {sum(costs):.0f} s)")
     print(f"whole build, estimated: {stock * scale / 3600:.2f} and {whole / 3600:.2f} CPU-hours")
     print(f"ratio: {whole / (stock * scale):.2f}; on the sample alone: {ours / stock:.2f}")
     for kind, hip in (("host", False), ("HIP", True)):

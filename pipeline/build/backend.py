@@ -8,6 +8,7 @@ from pipeline.build.workspace import Workspace
 from pipeline.console import say
 from pipeline.errors import BadInput, MachineLacks
 from pipeline.files import key_of, write_atomically
+from pipeline.installer import pip_install
 from pipeline.process import run
 
 
@@ -56,10 +57,8 @@ def _environment_with(workspace: Workspace, requirements: list[str]) -> Path:
     stamp, python = folder / key_of(requirements, interpreter), folder / "bin/python"
     if not stamp.exists():
         say("Installing the build's requirements")
-        run([interpreter, "-m", "venv", "--clear", folder])
-        installed = run(
-            [python, "-m", "pip", "install", "--no-input", "--", "build", *requirements], check=False
-        )
+        run([interpreter, "-m", "venv", "--clear", "--without-pip", folder])
+        installed = pip_install(python, ["--", "build", *requirements])
         if installed.code:
             raise MachineLacks(
                 f"pip could not install the build's requirements:\n{installed.tail}",

@@ -1,9 +1,7 @@
 """A new virtual environment that holds a wheel, what the wheel declares, and a suite's requirements."""
 
-import os
 import re
 import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +11,8 @@ import msgspec
 from pipeline import machine, process
 from pipeline.audit.archive import Wheel
 from pipeline.errors import BadInput, Failed, MachineLacks, TorchforkError
-from pipeline.testing.wheelhouse import PIP, fill_wheelhouse
+from pipeline.installer import pip_install
+from pipeline.testing.wheelhouse import fill_wheelhouse
 from pipeline.toolchain import Toolchain
 
 _INSIDE = Path(__file__).with_name("inside")
@@ -79,8 +78,7 @@ def install(wheel: Wheel, requirements: Sequence[str], toolchain: Toolchain, fol
     environment = create_environment(toolchain, folder)
     wanted: list[str | Path] = ["--no-compile", "--no-warn-script-location", wheel.path, *requirements]
     if toolchain.root is None:
-        command: list[str | Path] = [sys.executable, *PIP, "--python", environment.python, "install", *wanted]
-        finished = process.run(command, env=_without_python_settings(), check=False)
+        finished = pip_install(environment.python, wanted)
     else:
         # A root has no network, and pip's index, proxy and certificates are set up on the host.
         wheelhouse, pip = fill_wheelhouse(toolchain, [*map(str, wheel.requirements), *requirements])
@@ -93,12 +91,6 @@ def install(wheel: Wheel, requirements: Sequence[str], toolchain: Toolchain, fol
     if finished.code:
         raise _explain(finished, wheel, toolchain)
     return environment
-
-
-def _without_python_settings() -> dict[str, str]:
-    """pip would take a package on PYTHONPATH for installed, and some of its own settings move the target."""
-    moved = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_NO_DEPS")
-    return {name: value for name, value in os.environ.items() if name not in moved} | {"PIP_USER": "0"}
 
 
 def _explain(finished: process.Finished, wheel: Wheel, toolchain: Toolchain) -> TorchforkError:

@@ -12,9 +12,8 @@ from pipeline.audit.archive import open_wheel
 from pipeline.errors import MachineLacks
 from pipeline.files import key_of, locked
 from pipeline.home import home
+from pipeline.installer import PIP
 from pipeline.toolchain import Toolchain
-
-PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
 
 
 def fill_wheelhouse(toolchain: Toolchain, requirements: Iterable[str]) -> tuple[Path, Path]:
