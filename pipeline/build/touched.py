@@ -59,7 +59,7 @@ def compile_touched(project: Project, fork: Fork, request: Request) -> Touched:
 def _compile_changes(units: Units) -> Touched:
     fork, workspace = units.fork, units.workspace
     trees = hipified_base(fork), fork.hipified()
-    changed = fork.repo.text("diff-tree", "-rz", "--name-only", "--diff-filter=d", *trees).split("\0")
+    changed = fork.repo.text("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", *trees).split("\0")
     commands = {units.source_of(unit): unit.command for unit in reversed(units.prepare())}
     reached = {path: _sources_for(path, units, commands) for path in changed if path.endswith(_CODE)}
     jobs: dict[str, Command] = {

@@ -173,7 +173,7 @@ def test_the_matrix_goes_on_after_a_failure_and_a_wheel_is_made_again(site):
 
     commit(site.upstream, {"other.cpp": "broken"})
     git(site.upstream, "tag", "-f", "v2.6.0")
-    assert site.run("build", "--from", kept).json["results"][0]["sha256"] == built["sha256"]
+    assert site.run("build", "--from", kept).json["results"][0]["commit"] == built["commit"]
 
     git(site.upstream, "reset", "-q", "--hard", "HEAD^")
     site.patch("answer", "c10/core/answer.cpp", "+ 1", "+ 3")
@@ -219,7 +219,7 @@ def test_a_failed_check_stops_the_build_before_the_compile(site):
 @pytest.mark.parametrize(
     ("words", "code", "said"),
     [
-        (["--arch", "gfx90"], 2, "Did you mean 'gfx90"),
+        (["--arch", "gfx90"], 2, "unknown architecture 'gfx90'"),
         (["--arch", "gfx90a:xnack"], 2, "unknown feature"),
         (["--arch", "gfx1299"], 2, "cannot compile for gfx1299"),
         (["--line", "2.60"], 2, "Did you mean '2.6'"),
