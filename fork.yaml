@@ -92,6 +92,18 @@ toolchains:
       USE_RCCL: 0
       USE_MPI: 0
       USE_MAGMA: 0
+  # What a user of that wheel has: ROCm's libraries, and no compiler. For `torchfork test --toolchain`.
+  debian-rocm6.4-runtime:
+    rocm: "6.4"
+    debian:
+      suite: trixie
+      disk_gb: 12
+      install:
+        - packages: [python3]
+        - suite: sid
+          packages: [
+            libamdhip64-6, libhipblas2, libhipblaslt1, libhipfft0, libhiprand1, libhiprtc6, libhipsolver0,
+            libhipsparse1, libmiopen1, libroctx64-4]
   # For checks only: the defects show with this compiler, and it has RCCL, but no MIOpen.
   debian-rocm5.7:
     rocm: "5.7"

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -20,3 +21,10 @@ def isolated(request, tmp_path, monkeypatch):
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+
+
+@pytest.fixture
+def real_wheel():
+    named = os.environ.get("TORCHFORK_TEST_WHEEL")
+    wheel = Path(named) if named else next(CHECKOUT.glob("dist/*/torch-*.whl"), None)
+    return wheel or pytest.skip("needs a built wheel under dist/, or TORCHFORK_TEST_WHEEL")

@@ -1,6 +1,5 @@
 """Libraries from a real HIP compiler, and our reader against `clang-offload-bundler`."""
 
-import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -81,11 +80,11 @@ def test_a_compiler_that_was_given_no_architecture(audit, toolchain):
     assert audit({HIP: library.read_bytes()})["codes"] == ["missing-arch"]
 
 
-def test_the_real_wheel(toolchain):
-    named = os.environ.get("TORCHFORK_TEST_WHEEL")
-    wheel = Path(named) if named else next(CHECKOUT.glob("dist/*/torch-*.whl"), None)
-    if not wheel:
-        pytest.skip("needs a built wheel under dist/, or TORCHFORK_TEST_WHEEL")
-    with zipfile.ZipFile(wheel) as archive, archive.open(HIP) as source, Path("hip.so").open("wb") as copy:
+def test_the_real_wheel(toolchain, real_wheel):
+    with (
+        zipfile.ZipFile(real_wheel) as archive,
+        archive.open(HIP) as source,
+        Path("hip.so").open("wb") as copy,
+    ):
         shutil.copyfileobj(source, copy)
     assert compare_with_llvm(toolchain, Path("hip.so")) > 100

@@ -1,0 +1,37 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from pipeline.audit.archive import open_wheel
+from pipeline.config.project import Project
+from pipeline.testing.wheelhouse import fill_wheelhouse
+from pipeline.toolchain import require_toolchain
+from tests.support import CHECKOUT, torchfork
+
+pytestmark = pytest.mark.e2e
+
+RUNTIME = "debian-rocm6.4-runtime"
+
+
+def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_wheel):
+    toolchain, here = require_toolchain(RUNTIME, Project.load(CHECKOUT).toolchain(RUNTIME)), Path.cwd()
+    for_building = r".*-dev|hipcc|(gcc|g\+\+|clang)(-\d+)?"
+    assert [each.name for each in toolchain.packages if re.fullmatch(for_building, each.name)] == []
+
+    [published] = torchfork("release", real_wheel, "--index", "index", "--json").json["wheels"]
+    with open_wheel(real_wheel) as wheel:
+        dependencies, pip = fill_wheelhouse(toolchain, map(str, wheel.requirements))
+
+    def run(*command):
+        return toolchain.run(command, cwd=here, readable=[dependencies, CHECKOUT / "suites"], writable=[here])
+
+    run(toolchain.python, "-m", "venv", "--without-pip", "venv")
+    # The root has no network, so a folder stands in for the public index.
+    elsewhere = ["--no-compile", "--index-url", f"{here.as_uri()}/none", "--find-links", dependencies]
+    run("venv/bin/python", pip, *shlex.split(published["install"])[1:], *elsewhere)
+    output = run(
+        "venv/bin/python", "-B", "-m", "unittest", "discover", CHECKOUT / "suites", "smoke.py"
+    ).output
+    assert re.search(r"Ran 5 tests.*\n\nOK\n", output)
