@@ -1,7 +1,7 @@
 """Compiling only what a series changes: minutes instead of a whole build."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from pipeline.console import say
 from pipeline.errors import Failed
 from pipeline.files import key_of, write_atomically
 from pipeline.process import Command, workers
+from pipeline.series.blame import patches_touching
 from pipeline.series.fork import Fork
 from pipeline.series.hipify import neutral_path
 from pipeline.verify.trees import hipified_base
@@ -70,7 +71,7 @@ def _compile_changes(units: Units) -> Touched:
     for path in sorted({source for found in reached.values() for source in found}):
         jobs[path] = ["sh", "-c", commands[path]]
     with workers(choose_jobs(workspace.target.profile)) as pool:
-        errors = tuple(filter(None, pool.map(partial(_error_of, units), jobs, jobs.values())))
+        errors = tuple(filter(None, pool.map(partial(_error_of, units, reached), jobs, jobs.values())))
     covered = {neutral_path(path) for path, found in reached.items() if found}
     return Touched(tuple(jobs), tuple(path for path in reached if neutral_path(path) not in covered), errors)
 
@@ -96,10 +97,15 @@ def _includers(fork: Fork, paths: Iterable[str]) -> list[str]:
     return [name.partition(":")[2] for name in os.fsdecode(found.stdout).split("\0") if name]
 
 
-def _error_of(units: Units, path: str, command: Command) -> str:
+def _error_of(units: Units, reached: Mapping[str, Sequence[str]], path: str, command: Command) -> str:
     say(f"Compiling {path}")
     try:
         units.run(command, path)
     except Failed as error:
-        return error.problem
+        headers = [changed for changed, sources in reached.items() if path in sources and changed != path]
+        blame = (
+            f"It includes {each}, changed by {', '.join(patches_touching(units.fork, each))}."
+            for each in headers
+        )
+        return "\n".join([error.problem, *blame])
     return ""

@@ -103,7 +103,8 @@ def _missing(job: Job) -> FileResult:
 
 def _edit(job: Job, ours: File, strict: bool) -> FileResult:
     change = job.change
-    stated = change.old_mode or change.new_mode or REGULAR
+    # A plain rename states no mode, whatever kind of file it moves.
+    stated = change.old_mode or change.new_mode or (REGULAR if change.hunks else ours.mode)
     if stated != ours.mode and not (is_regular(stated) and is_regular(ours.mode)):
         return stop(job, f"upstream's file is of another kind: mode {ours.mode}, not {stated}")
     changes_mode = change.old_mode not in (None, change.new_mode)

@@ -52,6 +52,9 @@ def go_on(project: Project, line: str | None, skip: bool) -> Rebased:
         elif stop and stopped.tree_of_conflict(project).exists:
             shared = fetch_base(progress.move.source, project.root).repo
             if shared.find(stop.parent) is None:  # the home folder was cleaned; landing again brings it back
+                tree = stopped.tree_of_conflict(project)
+                tree.connect(shared)
+                tree.hand_over_own_objects(shared)
                 _carry(Forks(draft), progress, keep_going=False)
                 draft = Draft(draft.project, draft.folder / "again")
             by_hand = progress.by_hand | {stop.name: stopped.take_resolution(project, shared, stop)}

@@ -49,7 +49,7 @@ def find_move(project: Project, request: Request) -> Move:
         return Move(name, request.new_line or name, request.torch or other.torch, other.source)
     current = project.line(name)
     base = fetch_base(_source_of(project, current.source, request), project.root)
-    torch = request.torch or torch_version(base) or _version_in_name(base.source)
+    torch = request.torch or torch_version(base) or _version_in_name(base.source, current.torch)
     if not torch:
         warn(f"The new source does not state its version; keeping {current.torch}. --torch sets another.")
     source = _to_record(base, current.source, project.root)
@@ -88,8 +88,10 @@ def _source_of(project: Project, current: Source, request: Request) -> Source:
     return override_source(current if current.git else known.popitem()[1], None, onto, request.sha256)
 
 
-def _version_in_name(source: Source) -> str | None:
+def _version_in_name(source: Source, current: str) -> str | None:
     found = _VERSION_IN_NAME.search(source.ref or source.debian or source.tarball.rpartition("/")[2])
+    if found and current.startswith(f"{found[1]}."):  # release/2.6 does not say that 2.6.1 is now 2.6.0
+        return current
     return found[1] if found else None
 
 

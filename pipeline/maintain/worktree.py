@@ -108,6 +108,12 @@ class WorkTree:
         pack = self.repo.run("pack-objects", "--quiet", "--revs", "--local", "--stdout", stdin=revisions)
         shared.run("unpack-objects", "-q", stdin=pack)
 
+    def hand_over_own_objects(self, shared: Repository) -> None:
+        """All that was made here, for a shared repository that has lost it."""
+        names = "".join(f"{file.parent.name}{file.name}\n" for file in self.repo.git_dir.glob("objects/??/*"))
+        pack = self.repo.run("pack-objects", "--quiet", "--stdout", stdin=names.encode())
+        shared.run("unpack-objects", "-q", stdin=pack)
+
 
 def remove_folder(folder: Path) -> None:
     """Moved aside first, so that a kill leaves all of it or none."""

@@ -27,7 +27,7 @@ READERS = {
     ("GET", REPO + "/pulls"): lambda hosted: hosted.find_open_pull("new-topic", "master").html_url,
     ("GET", REPO + "/commits/{ref}/check-runs"): lambda hosted: hosted.check_runs("a")[0].conclusion,
     ("GET", REPO + "/commits/{ref}/status"): lambda hosted: hosted.statuses("a")[0].context,
-    ("GET", REPO + "/branches/{branch}"): lambda hosted: hosted.is_protected("release/2.6"),
+    ("GET", REPO + "/branches/{branch}"): lambda hosted: hosted.is_protected("release/2.6") is False,
     ("GET", REPO + "/collaborators/{username}/permission"): lambda hosted: hosted.can_write("a[bot]"),
     ("GET", "/orgs/{org}/teams/{team_slug}/memberships/{username}"): lambda h: h.is_in_team("a/b", "c"),
     ("GET", "/user"): lambda hosted: hosted.own_login(),

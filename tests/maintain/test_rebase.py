@@ -50,7 +50,7 @@ def test_the_reported_commit_is_the_fork_on_any_machine_and_a_repeat_changes_not
 
 def test_another_line_keeps_its_fork_through_a_variant(shop):
     shop.add_old_line()
-    shop.release("2.5.0", {"kernel.cpp": NEAR})
+    shop.release("2.5.0", {"kernel.cpp": changed(KERNEL, "= 11;", "= 110;")})
     old_fork, old_file = shop.fork("old")["commit"], shop.file("kernel.patch").read_bytes()
     output = shop.run("rebase", "--onto", "v2.5.0")
 
