@@ -17,7 +17,8 @@ RUNTIME = "debian-rocm6.4-runtime"
 
 def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_wheel):
     toolchain, here = require_toolchain(RUNTIME, Project.load(CHECKOUT).toolchain(RUNTIME)), Path.cwd()
-    for_building = r".*-dev|hipcc|(gcc|g\+\+|clang)(-\d+)?"
+    # ROCm's runtime itself depends on clang's built-in headers.
+    for_building = r"(?!libclang-common).*-dev|hipcc|(gcc|g\+\+|clang)(-\d+)?"
     assert [each.name for each in toolchain.packages if re.fullmatch(for_building, each.name)] == []
 
     [published] = torchfork("release", real_wheel, "--index", "index", "--json").json["wheels"]
