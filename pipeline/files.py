@@ -48,6 +48,11 @@ def key_of(*inputs: object) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
+def code_key(module_file: str) -> str:
+    """Changes with the modules beside this one, so that a newer torchfork does not reuse an older result."""
+    return key_of([sha256_of(file) for file in sorted(Path(module_file).parent.glob("*.py"))])
+
+
 @contextmanager
 def locked(lock_file: Path, what: str) -> Iterator[None]:
     """Keep other runs out of `what`; if that is empty, wait in silence. A dead holder's lock is freed."""

@@ -7,7 +7,7 @@ take the policies from it, and run patchelf ourselves.
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -38,7 +38,16 @@ def bundle_libraries(folder: Path, toolchain: Toolchain, rules: Libraries) -> Li
     """`folder` holds the wheel's ELF files. Copies what they need beside them, and rewrites them in place."""
     own = {str(file.relative_to(folder)): elf for file in _files(folder) if (elf := _read(file))}
     inside = {Path(name).name for name in own} | baseline_libraries()
-    located = _locate(folder, own, toolchain)
+    located = _locate([f"./{name}" for name in own], toolchain, folder)
+    declared = (*_ROCM, *rules.external)
+    # What an external library needs is on the machine anyway. With a second copy in the process, each
+    # would call the other's functions on its own data, as libnuma does at start-up.
+    outside = [
+        path
+        for soname, path in located.items()
+        if _listed(soname, declared) and not _listed(soname, rules.bundled)
+    ]
+    not_ours = (*declared, *_locate(outside, toolchain, folder))
     elves, bundled, external, renamed = dict(own), {}, set(), {}
     waiting = list(own.items())
     while waiting:
@@ -46,7 +55,7 @@ def bundle_libraries(folder: Path, toolchain: Toolchain, rules: Libraries) -> Li
         for soname in elf.needed:
             if soname in inside or soname in bundled or fnmatchcase(soname, _PYTHON):
                 continue
-            if _is_external(soname, rules):
+            if _listed(soname, not_ours) and not _listed(soname, rules.bundled):
                 external.add(soname)
                 continue
             if soname not in located:
@@ -74,16 +83,13 @@ def _read(file: Path) -> Elf | None:
         return read_elf(stream)
 
 
-def _is_external(soname: str, rules: Libraries) -> bool:
-    def listed(patterns: Iterable[str]) -> bool:
-        return any(fnmatchcase(soname, pattern) for pattern in patterns)
-
-    return listed((*_ROCM, *rules.external)) and not listed(rules.bundled)
+def _listed(soname: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(soname, pattern) for pattern in patterns)
 
 
-def _locate(folder: Path, names: Iterable[str], toolchain: Toolchain) -> dict[str, str]:
-    """Where the toolchain's own loader finds each library."""
-    listing = toolchain.run(["ldd", *(f"./{name}" for name in names)], cwd=folder, check=False).output
+def _locate(files: Sequence[str], toolchain: Toolchain, folder: Path) -> dict[str, str]:
+    """Where the toolchain's own loader finds each library that `files` need, directly or not."""
+    listing = toolchain.run(["ldd", *files], cwd=folder, check=False).output
     return dict(re.findall(r"^\s+(\S+) => (/.*) \(0x", listing, re.MULTILINE))
 
 

@@ -4,7 +4,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -15,7 +14,7 @@ from pipeline.audit.elf import MAGIC
 from pipeline.audit.platforms import oldest_policy
 from pipeline.config.project import Project
 from pipeline.console import say
-from pipeline.files import key_of, replacing
+from pipeline.files import code_key, key_of, replacing
 from pipeline.package.archive import WheelWriter
 from pipeline.package.libraries import Linked, bundle_libraries
 from pipeline.package.notices import collect_notices
@@ -28,7 +27,7 @@ def package(
 ) -> Path:
     """The finished wheel, kept beside `raw`. It is written again only when an input has changed."""
     rules = project.config.release.libraries
-    inputs = msgspec.to_builtins((provenance, requirements, rules, version("torchfork")))
+    inputs = msgspec.to_builtins((provenance, requirements, rules, code_key(__file__)))
     folder = raw.parent / "packaged" / key_of(inputs)
     if done := next(folder.glob("*.whl"), None):
         return done

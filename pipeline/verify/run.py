@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Collection
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -11,7 +10,7 @@ from pipeline import machine
 from pipeline.config.project import Project
 from pipeline.console import say
 from pipeline.errors import MachineLacks
-from pipeline.files import key_of, locked, write_atomically
+from pipeline.files import code_key, key_of, locked, write_atomically
 from pipeline.home import home
 from pipeline.landing import Status
 from pipeline.process import workers
@@ -75,7 +74,7 @@ def _toolchain(project: Project, name: str, provision: bool) -> Toolchain | str:
 def _observe(declared: Declared, side: Side, toolchain: Toolchain | str, scratch: Path) -> Observation:
     if isinstance(toolchain, str):
         return Observation(Verdict.NOT_RUN, toolchain)
-    key = key_of(side.key, declared.key, toolchain.key, toolchain.python, version("torchfork"))
+    key = key_of(side.key, declared.key, toolchain.key, toolchain.python, code_key(__file__))
     cache = home("checks", "results", f"{key}.json")
     if cache.exists():
         return msgspec.json.decode(cache.read_bytes(), type=Observation)

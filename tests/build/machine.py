@@ -30,9 +30,10 @@ class Smoke(unittest.TestCase):
 """
 
 
-def shared_library(path, source):
+def shared_library(path, source, *needed):
     path.parent.mkdir(parents=True, exist_ok=True)
     command = ["cc", "-shared", "-fPIC", "-xc", "-", f"-Wl,-soname,{path.name}", "-o", path]
+    command += ["-xnone", "-Wl,--no-as-needed", *needed]
     subprocess.run(command, input=source.encode(), check=True)
 
 
@@ -42,7 +43,11 @@ class Site:
         self.upstream, self.root, self.rocm = folder / "upstream", folder / "project", folder / "rocm"
         self.home = folder / "home"
         self._install_rocm()
-        shared_library(folder / "helper/libhelper.so.1", "int helper_value() { return 7; }")
+        shared_library(
+            folder / "helper/libhelper.so.1",
+            "int helper_value() { return 7; }",
+            self.rocm / "lib/libshared.so.1",
+        )
         miniature = Path(__file__).with_name("miniature")
         shutil.copytree(miniature, self.upstream, ignore=shutil.ignore_patterns("__pycache__"))
         commit(self.upstream, {}, "Release")
@@ -75,7 +80,8 @@ class Site:
         for name, script in programs.items():
             write_files(self.rocm, {f"bin/{name}": f"#!/bin/sh\n{script}\n"})
             (self.rocm / "bin" / name).chmod(0o755)
-        shared_library(self.rocm / "lib/libamdhip64.so.6", HIP_RUNTIME)
+        shared_library(self.rocm / "lib/libshared.so.1", "int state;")  # as libnuma: ROCm and others need it
+        shared_library(self.rocm / "lib/libamdhip64.so.6", HIP_RUNTIME, self.rocm / "lib/libshared.so.1")
 
     def patch(self, name, path, old, new):
         """Write or replace a patch. With no `old` it creates the file."""

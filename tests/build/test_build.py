@@ -36,7 +36,7 @@ def test_a_wheel_is_built_packaged_audited_and_tried(site):
     stated = provenance(wheel)
     assert stated["commit"] == site.run("fork").json["results"][0]["commit"]
     assert stated["base"] == git(site.upstream, "rev-parse", "v2.6.0")
-    assert stated["external_libraries"] == ["libamdhip64.so.6"]
+    assert stated["external_libraries"] == ["libamdhip64.so.6", "libshared.so.1"]
     assert (stated["sets"], stated["patches"][0]["status"]) == ({"fixes": 1}, "applied")
     assert "USE_MAGMA" in stated["features_off"]
     assert "torch_cpu" in (wheel.parent / "report.html").read_text()

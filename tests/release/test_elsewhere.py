@@ -35,4 +35,5 @@ def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_
     output = run(
         "venv/bin/python", "-B", "-m", "unittest", "discover", CHECKOUT / "suites", "smoke.py"
     ).output
+    assert run("venv/bin/python", "-W", "ignore", "-c", "import torch").output == ""
     assert re.search(r"Ran 5 tests.*\n\nOK\n", output)
