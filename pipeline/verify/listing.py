@@ -44,6 +44,7 @@ def _examine_part(name: str, text: str, wanted: Compile) -> tuple[list[str], lis
         blocks = _blocks(text)
         if endless := _endless(blocks):
             faults.append(f"{name} has a loop without an exit")
+        evidence.append(f"no path returns from {len(endless)} blocks" if endless else "each loop has an exit")
         evidence += _ends(blocks, endless or [label for label in blocks if _closes_a_loop(label, blocks)])
     return faults, evidence
 
