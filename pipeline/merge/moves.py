@@ -99,5 +99,15 @@ def _is_copy(spot: Spot, best: Spot) -> bool:
 
 def _merged(hunk: Hunk, spot: Spot, candidate: Candidate) -> Merge:
     merge = merge_at(candidate.now, hunk, spot, strict=False)
+    core = Fragment.of(hunk, candidate.now.language)
+    lines, end = core.text.keys[core.start : core.end], spot.line + core.end - core.start
+    if (
+        merge.clashes
+        and substance(core.core) >= _DISTINCTIVE
+        and candidate.now.keys[spot.line : end] == lines
+    ):
+        # The lines are there unchanged, and only the old context has led the alignment astray.
+        bare = replace(hunk, lines=hunk.lines[core.start : len(hunk.lines) - len(hunk.before) + core.end])
+        merge = merge_at(candidate.now, bare, replace(spot, start=spot.line, end=end), strict=False)
     splices = tuple(s if s.step == Step.UPSTREAM else replace(s, step=Step.MOVED) for s in merge.splices)
     return replace(merge, splices=splices)

@@ -219,3 +219,17 @@ def test_an_adapted_edit_does_not_repeat_upstreams_line(drift):
     old, line = "    values[index] *= factor;\n", "    using scalar_type = float;\n"
     landed = land(drift, (old, f"  {old}  {line}"), (old, line + old), base=CUDA, path="a.cu")
     assert "upstream already has this line right there" in landed["reason"]
+
+
+def test_a_line_that_upstream_nested_in_the_other_branch(drift):
+    default, given = "set(TOOLKIT_PATH /opt/toolkit)", "set(TOOLKIT_PATH $ENV{TOOLKIT_PATH})"
+    top, rest = "set(FOUND_TOOLKIT FALSE)\n\n", "\n# Headers\nset(TOOLKIT_HEADERS ${TOOLKIT_PATH}/include)\n"
+    base = f"{top}if(NOT DEFINED ENV{{TOOLKIT_PATH}})\n  {default}\nelse()\n  {given}\nendif()\n{rest}"
+    upstream = (
+        f"{top}if(DEFINED ENV{{TOOLKIT_PATH}})\n  {given}\n  if(NOT EXISTS ${{TOOLKIT_PATH}})\n"
+        f"    message(FATAL_ERROR missing)\n  endif()\nelse()\n  if(UNIX)\n    {default}\n  else()\n"
+        f"    set(TOOLKIT_PATH C:/toolkit)\n  endif()\nendif()\n{rest}"
+    )
+    edit = ("/opt/toolkit)", "/opt/toolkit/core)")
+    drift.land({"a.cmake": base}, {"a.cmake": changed(base, *edit)}, {"a.cmake": upstream})
+    assert drift.text("a.cmake") == changed(upstream, *edit)
