@@ -47,7 +47,8 @@ def find_homes(hunk: Hunk, candidates: Sequence[Candidate]) -> list[Home]:
         return spot.likeness + (_WORTH_OF_THE_SAME_LINES if distinctive and spot.core == 1 else 0)
 
     first = max(believed, key=lambda pair: rank(pair[0]))
-    best, similar = first[0], [(spot, each) for spot, each in found if spot.core >= 0.4]
+    best = first[0]
+    similar = [(spot, each) for spot, each in found if spot.core >= 0.4 and not _is_another_line(spot, each)]
     if any(_is_origin(spot, each) and best.likeness - spot.likeness < CLEAR_LEAD for spot, each in similar):
         return []
     rivals = [(spot, each) for spot, each in similar if rank(best) - rank(spot) < CLEAR_LEAD]
@@ -69,6 +70,14 @@ def _spots(hunk: Hunk, candidate: Candidate) -> list[Spot]:
         if not any(spot.is_near(better.line) for better in best):
             best.append(spot)
     return best
+
+
+def _is_another_line(spot: Spot, candidate: Candidate) -> bool:
+    """One that the base has too, so it is no rewrite of the patch's, however alike they look."""
+    here = candidate.now.keys[spot.line : spot.line + 1]
+    return (
+        spot.core < 1 and candidate.before is not None and any(key in candidate.before.keys for key in here)
+    )
 
 
 def _is_origin(spot: Spot, candidate: Candidate) -> bool:
