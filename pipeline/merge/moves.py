@@ -1,5 +1,6 @@
 """Step 6: following an edit to the one place that its code has moved to."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -60,7 +61,10 @@ def _spots(hunk: Hunk, candidate: Candidate) -> list[Spot]:
     spots: list[Spot] = []
     for applied in (False, True):
         fragment = Fragment.of(hunk, candidate.now.language, applied)
-        found = find_spots(fragment, candidate.now)
+        found = [
+            _with_core_in_one_piece(spot, fragment, candidate.now)
+            for spot in find_spots(fragment, candidate.now)
+        ]
         if found and candidate.before:
             own = hunk.old_start - 1 + fragment.start if candidate.origin is not None else None
             found = without_twins(found, fragment, candidate.before, own, candidate.now)
@@ -70,6 +74,16 @@ def _spots(hunk: Hunk, candidate: Candidate) -> list[Spot]:
         if not any(spot.is_near(better.line) for better in best):
             best.append(spot)
     return best
+
+
+def _with_core_in_one_piece(spot: Spot, fragment: Fragment, text: Text) -> Spot:
+    """A core that was found only by piecing distant lines together counts for what is at its own place."""
+    if spot.core < 1 or not fragment.core:
+        return spot
+    start = text.offsets[max(0, spot.line - 1)]
+    end = text.offsets[spot.line] + 2 * len(fragment.core)
+    present = Counter(fragment.core) & Counter(text.tokens[start:end])
+    return replace(spot, core=present.total() / len(fragment.core))
 
 
 def _is_another_line(spot: Spot, candidate: Candidate) -> bool:
