@@ -33,7 +33,7 @@ class Fragment:
 
     @classmethod
     def around(cls, text: Text, start: int, end: int, context: int) -> "Fragment":
-        first = max(0, start - context)
+        first, end = max(0, start - context), min(end, len(text.lines))
         return cls(Text(text.lines[first : end + context], text.language), start - first, end - first)
 
     @property
