@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 _DOUBLE = rb'"(?:\\.|[^"\\\n])*"'
 _SINGLE = rb"'(?:\\.|[^'\\\n])*'"
@@ -24,12 +25,14 @@ _SUFFIXES = {
 _COMMENTS_AND_STRINGS = {
     Language.PYTHON: re.compile(rb"(?P<comment>#[^\n]*)|" + b"|".join([_TRIPLE, _DOUBLE, _SINGLE]), re.S),
     Language.C: re.compile(
-        rb'(?P<comment>//[^\n]*|/\*.*?\*/)|R"(\w*)\(.*?\)\2"|' + _DOUBLE + rb"|'(?:\\.[^'\n]*|[^'\\\n])'",
+        # Each choice starts with a fixed character, which lets the search pass quickly over other code.
+        rb'/(?P<comment>/[^\n]*|\*.*?\*/)|R"(\w*)\(.*?\)\2"|' + _DOUBLE + rb"|'(?:\\.[^'\n]*|[^'\\\n])'",
         re.S,
     ),
     Language.CMAKE: re.compile(rb'(?P<comment>#[^\n]*)|"(?:\\.|[^"\\])*"', re.S),
     Language.OTHER: re.compile(rb"(?P<comment>(?<!\S)(?:#|//)[^\n]*)|" + _DOUBLE),
 }
+_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 
 
 def language_of(path: str) -> Language:
@@ -39,11 +42,12 @@ def language_of(path: str) -> Language:
     return _SUFFIXES.get(name.rpartition(".")[2], Language.OTHER)
 
 
+@lru_cache(maxsize=8)  # several guards read the same versions of a file
 def code_only(content: bytes, language: Language, keep_strings: bool = False) -> bytes:
     """`content` with comments and strings blanked out. Every byte keeps its position."""
 
     def blank(match: re.Match[bytes]) -> bytes:
-        return match[0] if keep_strings and not match["comment"] else re.sub(rb"[^\n]", b" ", match[0])
+        return match[0] if keep_strings and not match["comment"] else match[0].translate(_BLANKS)
 
     return _COMMENTS_AND_STRINGS[language].sub(blank, content)
 

@@ -86,12 +86,12 @@ def _unbound(source: bytes) -> set[str] | None:
 def _lost_locals(other: bytes, side: bytes, merged: bytes) -> Iterator[bytes]:
     """Variables in the lines that `side` brings, declared above them there but not in the result."""
     own, result = (Text(split_lines(code), Language.C) for code in (side, merged))
-    absent = {line.strip() for line in own.lines} - {line.strip() for line in split_lines(other)}
-    places = {line.strip(): number for number, line in enumerate(own.lines)}
-    counts = Counter(line.strip() for line in own.lines)
-    for number, line in enumerate(result.lines):
-        if line.strip() in absent and counts[line.strip()] == 1:
-            above, own_above = _function_above(result, number), _function_above(own, places[line.strip()])
+    stripped = list(map(bytes.strip, own.lines))
+    absent = set(stripped).difference(map(bytes.strip, split_lines(other)))
+    counts = Counter(stripped)
+    for number, line in enumerate(map(bytes.strip, result.lines)):
+        if line in absent and counts[line] == 1:
+            above, own_above = _function_above(result, number), _function_above(own, stripped.index(line))
             for name in set(re.findall(rb"(?<![\w.:>])[A-Za-z_]\w*(?![\w(:<])", line)) if above else ():
                 lost = not re.search(rb"\b%s\b" % name, above) and defines(own_above, name, Language.C)
                 if lost and not defines(line, name, Language.C):
@@ -110,6 +110,7 @@ def _function_above(text: Text, line: int) -> bytes:
 
 def _dropped(base: bytes, theirs: bytes, merged: bytes) -> Iterator[bytes]:
     """What the patch removes from the file with its definition, while upstream has begun to use it."""
-    for name in set(WORD.findall(base)).intersection(WORD.findall(merged)).difference(WORD.findall(theirs)):
+    removed = set(WORD.findall(b" ".join(set(split_lines(base)) - set(split_lines(theirs)))))
+    for name in removed and removed.intersection(WORD.findall(merged)).difference(WORD.findall(theirs)):
         if defines(base, name, Language.C) and not defines(merged, name, Language.C):
             yield name

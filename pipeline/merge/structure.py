@@ -82,7 +82,7 @@ def balance(lines: Lines, language: Language) -> tuple[int, ...]:
     code = code_only(b"".join(lines), language)
     counts = [code.count(pair[:1]) - code.count(pair[1:]) for pair in (b"()", b"[]", b"{}")]
     if language is Language.C:
-        opened, closed = (len(re.findall(rb"(?m)^\s*#\s*" + word, code)) for word in (b"if", b"endif"))
+        opened, closed = (len(re.findall(rb"\n\s*#\s*" + word, b"\n" + code)) for word in (b"if", b"endif"))
         counts += [opened - closed, code.count(b"/*") - code.count(b"*/")]
     return tuple(counts)
 
