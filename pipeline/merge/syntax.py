@@ -2,16 +2,19 @@
 
 import ast
 import importlib
+import re
 import warnings
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pipeline.merge.diff import Edit, split_lines, trimmed
+from pipeline.merge.diff import Edit, Lines, split_lines, trimmed
 from pipeline.merge.language import Language, language_of
 from pipeline.merge.structure import balance
 
 if TYPE_CHECKING:
     from tree_sitter import Parser, Tree
+
+_ENDS_A_DEFINITION = re.compile(rb"\};?\s*(//.*\s*)?")
 
 
 def breaks_syntax(path: str, ours: bytes, result: bytes, versions: tuple[bytes, bytes] | None) -> bool:
@@ -24,15 +27,46 @@ def breaks_syntax(path: str, ours: bytes, result: bytes, versions: tuple[bytes, 
         return False
     if language is not Language.PYTHON and _unbalances(language, ours, result, versions):
         return True
+    if language is Language.C and _stand_alone(path, _changed_definitions(ours, result)):
+        return False  # one sound stretch for another; the rest need not be read
     parses = _python_parses if language is Language.PYTHON else _VersionParser(path).parses
     return not parses(result) and parses(ours) and (versions is None or parses(versions[1]))
 
 
 def _unbalances(language: Language, ours: bytes, result: bytes, versions: tuple[bytes, bytes] | None) -> bool:
-    def is_balanced(content: bytes) -> bool:
-        return not any(balance(split_lines(content), language))
+    return (
+        versions is not None
+        and not _is_balanced(result, language)
+        and _is_balanced(ours, language)
+        and _is_balanced(versions[1], language)
+    )
 
-    return versions is not None and not is_balanced(result) and is_balanced(ours) and is_balanced(versions[1])
+
+def _is_balanced(content: bytes, language: Language) -> bool:
+    return not any(balance(split_lines(content), language))
+
+
+def _stand_alone(path: str, stretches: tuple[bytes, bytes]) -> bool:
+    parser = _VersionParser(path)
+    # The grammar takes a stray #endif for some other directive.
+    return all(_is_balanced(stretch, Language.C) and parser.parses(stretch) for stretch in stretches)
+
+
+def _changed_definitions(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+    """What differs in each version, widened to the closing braces in the first column around it."""
+    old_lines, new_lines = split_lines(old), split_lines(new)
+    edit = _whole_edit(old_lines, new_lines)
+    start, end = edit.start, edit.end + 1
+    while start > 0 and not _ENDS_A_DEFINITION.fullmatch(old_lines[start - 1]):
+        start -= 1
+    while end < len(old_lines) and not _ENDS_A_DEFINITION.fullmatch(old_lines[end - 1]):
+        end += 1
+    return b"".join(old_lines[start:end]), b"".join(new_lines[start : end + edit.growth])
+
+
+def _whole_edit(old: Lines, new: Lines) -> Edit:
+    """From the first line that differs to the last."""
+    return trimmed(old, new, Edit(0, len(old), 0, len(new)))
 
 
 class _VersionParser:
@@ -55,9 +89,8 @@ class _VersionParser:
 
 
 def _note_edit(tree: "Tree", old: bytes, new: bytes) -> None:
-    """Tell the tree of one edit, from the first line that differs to the last."""
-    old_lines, new_lines = split_lines(old), split_lines(new)
-    edit = trimmed(old_lines, new_lines, Edit(0, len(old_lines), 0, len(new_lines)))
+    old_lines = split_lines(old)
+    edit = _whole_edit(old_lines, split_lines(new))
     start, kept = sum(map(len, old_lines[: edit.start])), sum(map(len, old_lines[edit.end :]))
 
     def point(content: bytes, offset: int) -> tuple[int, int]:

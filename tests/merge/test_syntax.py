@@ -1,4 +1,4 @@
-"""The guard reuses one version's tree for the next. A parse from nothing says what it must answer."""
+"""The guard parses as little as it can. A parse from nothing says what it must answer."""
 
 from itertools import permutations
 
@@ -16,6 +16,14 @@ __global__ void scale(float* values, int count) {
     values[index] *= 2;
   }
 }
+
+struct Options {
+  int count;
+};
+
+void launch(Options options) {
+  check(options);
+}
 """
 VERSIONS = [
     GOOD,
@@ -24,6 +32,8 @@ VERSIONS = [
     GOOD + b"int = ;",
     b"int = ;\n" + GOOD,
     GOOD.replace(b"*= 2", b"*= "),
+    GOOD.replace(b"int count;", b"int count"),
+    GOOD.replace(b"check(options)", b"check(options,,)"),
     GOOD.replace(b"*= 2", b"*= 3").replace(b"\n", b"\r\n"),
     b"",
 ]
@@ -37,3 +47,8 @@ def test_only_a_file_that_parsed_can_be_broken(path):
     for ours, result, theirs in permutations(VERSIONS, 3):
         wanted = parses[ours] and parses[theirs] and not parses[result]
         assert breaks_syntax(path, ours, result, (GOOD, theirs)) == wanted
+
+
+def test_a_lost_endif_far_from_its_if():
+    ours = b"#if defined(USE_ROCM)\n" + GOOD + b"#endif\n"
+    assert breaks_syntax("a.cu", ours, ours.removesuffix(b"#endif\n"), None)
