@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,8 @@ os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 from git import Git, GitCommandNotFound
 
 MINIMUM_VERSION = (2, 39)
+
+_reading = threading.Lock()  # threads share one pipe to `cat-file`, and would take each other's answers
 
 # A repository's own configuration is still read, so what could change a result is pinned here.
 _PINNED = {
@@ -148,7 +151,8 @@ class Repository:
             done = self.attempt("cat-file", "blob", name)
             return None if done.returncode else done.stdout
         try:
-            return self._reader.get_object_data(name)[3]
+            with _reading:
+                return self._reader.get_object_data(name)[3]
         except ValueError:
             return None
 
