@@ -12,7 +12,7 @@ _SECONDS_BETWEEN_LOGGED_UPDATES = 30
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write, or threads' lines run together
 
 
 def warn(message: str) -> None:
