@@ -1,8 +1,9 @@
 """Finding the place of an edit in a file that has changed too much for its context to fit."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from pipeline.changes import Hunk
 from pipeline.merge.hunks import edits_in
@@ -66,7 +67,9 @@ def find_spots(fragment: Fragment, text: Text) -> list[Spot]:
     """The places in `text` that resemble `fragment`, the best first."""
     if len(fragment.text.tokens) > _LONGEST_FRAGMENT:
         return []
-    tried = filter(None, (_spot_at(fragment, text, offset) for offset in _likely_offsets(fragment, text)))
+    weights = _weights(fragment)
+    offsets = _likely_offsets(fragment, weights, text)
+    tried = filter(None, (_spot_at(fragment, weights, text, offset) for offset in offsets))
     spots: list[Spot] = []
     for spot in sorted(tried, key=lambda spot: (-spot.score, -spot.context, spot.line)):
         if not any(spot.is_near(better.line) for better in spots):
@@ -78,24 +81,25 @@ def stands_out(spots: list[Spot]) -> bool:
     return len(spots) == 1 or (len(spots) > 1 and spots[0].likeness - spots[1].likeness >= CLEAR_LEAD)
 
 
-def _likely_offsets(fragment: Fragment, text: Text) -> list[int]:
+def _likely_offsets(fragment: Fragment, weights: list[float], text: Text) -> list[int]:
     """Where the fragment would start, by the vote of short runs of tokens. A rare run has a larger vote."""
-    runs: defaultdict[tuple[bytes, ...], list[int]] = defaultdict(list)
-    for index, run in enumerate(_runs(fragment.text.tokens)):
-        runs[run].append(index)
-    hits = [(position, run) for position, run in enumerate(_runs(text.tokens)) if run in runs]
-    frequency = Counter(run for _, run in hits)
-    weights = _weights(fragment)
+    runs, places = _runs(fragment.text), _runs(text)
+    hits = sorted((position, run) for run in runs for position in places.get(run, ()))
     votes: defaultdict[int, float] = defaultdict(float)
     for position, run in hits:
         for index in runs[run][:8]:
-            votes[position - index] += weights[index + 1] / frequency[run] ** 0.5
+            votes[position - index] += weights[index + 1] / len(places[run]) ** 0.5
     ranked = sorted(votes, key=lambda offset: (-votes[offset], offset))[:_MOST_PLACES_TRIED]
     return [offset for offset in ranked if votes[offset] * 8 >= votes[ranked[0]]]
 
 
-def _runs(tokens: list[bytes]) -> "zip[tuple[bytes, ...]]":
-    return zip(*(tokens[skip:] for skip in range(_SEED_LENGTH)), strict=False)
+@lru_cache(maxsize=8)  # a file is searched once for each edit and each of its look-alikes
+def _runs(text: Text) -> dict[tuple[bytes, ...], list[int]]:
+    """Where each short run of tokens occurs."""
+    runs: dict[tuple[bytes, ...], list[int]] = {}
+    for index, run in enumerate(zip(*(text.tokens[skip:] for skip in range(_SEED_LENGTH)), strict=False)):
+        runs.setdefault(run, []).append(index)
+    return runs
 
 
 def _weights(fragment: Fragment) -> list[float]:
@@ -107,13 +111,12 @@ def _weights(fragment: Fragment) -> list[float]:
     ]
 
 
-def _spot_at(fragment: Fragment, text: Text, offset: int) -> Spot | None:
+def _spot_at(fragment: Fragment, weights: list[float], text: Text, offset: int) -> Spot | None:
     tokens, offsets = fragment.text.tokens, fragment.text.offsets
     start, end = offsets[fragment.start], offsets[fragment.end]
     found = _matched(tokens, text.tokens, offset)
     if not found:
         return None
-    weights = _weights(fragment)
 
     def share(indices: list[int]) -> float:
         total = sum(weights[index] for index in indices)
@@ -139,7 +142,8 @@ def _matched(tokens: list[bytes], target: list[bytes], offset: int) -> dict[int,
     for index, token in enumerate(tokens):
         equal = 0 <= offset + index < len(target) and target[offset + index] == token
         run = (run[0], index + 1) if equal else (index + 1, index + 1)
-        best = max(best, run, key=lambda span: span[1] - span[0])
+        if run[1] - run[0] > best[1] - best[0]:
+            best = run
     start, end = best
     found = {index: offset + index for index in range(start, end)}
     above = max(0, offset - start // 2 - 10)
