@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pipeline.errors import BadInput
 from pipeline.git import Repository
 
-REGULAR, SYMLINK, GITLINK = "100644", "120000", "160000"
+REGULAR, GITLINK = "100644", "160000"
 
 
 class Entry(NamedTuple):
