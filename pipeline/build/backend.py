@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.build.tools import SETUPTOOLS_OPTIONS
 from pipeline.build.workspace import Workspace
 from pipeline.console import say
 from pipeline.errors import BadInput, MachineLacks
@@ -33,6 +34,7 @@ def backend_for(workspace: Workspace) -> Backend:
         ]
     else:
         env["CMAKE_PROJECT_INCLUDE"] = str(workspace.hook)  # setup.py hands every CMAKE_* on
+        env["DIST_EXTRA_CONFIG"] = str(workspace.hook.with_name(SETUPTOOLS_OPTIONS))
     # An isolated environment would lie at a new path on each run, and so recompile everything. -I keeps
     # the tree's own build/ folder from being taken for the module of that name.
     front_end = (python, "-I", "-u", "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check")

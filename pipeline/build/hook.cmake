@@ -1,7 +1,9 @@
 # Read right after PyTorch's project() call (CMAKE_PROJECT_INCLUDE), so that no source needs a patch for it.
 include_guard(GLOBAL)
 
-set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_CURRENT_LIST_DIR}/cxx" CACHE STRING "" FORCE)
+foreach(language C CXX)
+  set(CMAKE_${language}_COMPILER_LAUNCHER "${CMAKE_CURRENT_LIST_DIR}/cxx" CACHE STRING "" FORCE)
+endforeach()
 set(HIP_HIPCC_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/hipcc" CACHE FILEPATH "" FORCE)
 
 # HIP's package sets a normal variable of that name, which would hide ours.

@@ -15,6 +15,7 @@ from pipeline.home import home
 from pipeline.toolchain import Toolchain
 
 HOOK = Path(__file__).with_name("hook.cmake")
+SETUPTOOLS_OPTIONS = "setuptools.cfg"
 REMOTE_CACHE = "CCACHE_REMOTE_STORAGE"
 
 _SCRIPTS = {"cxx": "cxx", "hipcc": "hipcc", "torchfork-uncached": "uncached"}
@@ -32,6 +33,7 @@ def install_tools(target: Target, folder: Path, accelerate: bool) -> None:
     tools, hipcc = folder / "tools", f"{target.toolchain.env['ROCM_PATH']}/bin/hipcc"
     files = {f"launcher/{file.name}": file.read_text() for file in HOOK.with_name("launcher").glob("*.py")}
     files[HOOK.name] = HOOK.read_text()
+    files[SETUPTOOLS_OPTIONS] = "[bdist_wheel]\ncompression = stored\n"  # the package stage compresses
     files["launcher/settings.json"] = json.dumps(
         {
             "optimise": target.profile.optimise,
@@ -62,7 +64,8 @@ def _ccache_settings(target: Target, folder: Path, hipcc: str) -> dict[str, str]
     if not found or (int(found[1]), int(found[2])) < _OLDEST_CCACHE:
         say("There is no ccache {}.{} or newer, so nothing is cached".format(*_OLDEST_CCACHE))
         return {}
-    compilers = (target.toolchain.key, host_compiler, _version_text(target.toolchain, hipcc))
+    others = [_version_text(target.toolchain, each) for each in (target.settings.get("CC", "cc"), hipcc)]
+    compilers = (target.toolchain.key, host_compiler, others)
     return {
         "CCACHE_DIR": str(cache_folder()),
         "CCACHE_BASEDIR": str(folder),

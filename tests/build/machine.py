@@ -117,7 +117,7 @@ class Site:
         self.last = self.run("build", *words, **options)
         self.log = "".join(log.read_text() for log in self.home.glob("builds/*/build.log"))
         steps = [line for line in self.log.splitlines() if "] Building" in line or "] Generating" in line]
-        self.compiled = sorted(Path(step.split()[-1]).name.removesuffix(".o") for step in steps)
+        self.compiled = sorted(".".join(Path(step.split()[-1]).name.split(".")[:2]) for step in steps)
         return Path(self.last.json["results"][0]["wheel"])
 
     def ccache(self, counter, folder=None):

@@ -10,7 +10,7 @@ import pytest
 from tests.build.machine import member, names_in
 from tests.support import command_line, commit, git, write_files
 
-EVERYTHING = ["answer.cpp", "kernel.hip", "other.cpp"]
+EVERYTHING = ["answer.cpp", "kernel.hip", "other.cpp", "plain.c"]
 
 
 def provenance(wheel):
@@ -142,7 +142,7 @@ def test_a_shared_cache_serves_another_folder_and_a_dead_one_does_no_harm(site, 
 
     site.home = site.folder / "another home"
     assert member(site.build(env=remote), "libtorch_hip.so") == first
-    assert (site.ccache("direct_cache_hit"), site.ccache("cache_miss")) == (3, 0)
+    assert (site.ccache("direct_cache_hit"), site.ccache("cache_miss")) == (4, 0)
     assert not list(site.home.glob("builds/*/precompiled/*.pch"))
 
     # After a hit, the build still knows each file's headers.

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -43,9 +44,12 @@ def main(kind: str, *arguments: str) -> int:
 
 
 def compile_object(command: list[str], settings: Settings) -> int:
-    if not settings["optimise"]:
-        command = [*command, "-O0"]  # last, since PyTorch puts -O2 after the user's flags
     source, depfile = value_of(command, "-c"), value_of(command, "-MF")
+    if not settings["optimise"] and not source.endswith(".c"):  # C is cheap, and is mostly inner loops
+        command = [*command, "-O0"]  # last, since PyTorch puts -O2 after the user's flags
+    if settings["accelerate"] and source:
+        position, source = command.index(source), unwrapped(source)
+        command[position] = source
     if not (settings["ccache"] and source and depfile):
         return compile_uncached(command, source, settings)
     path = f"{os.path.dirname(os.path.dirname(__file__))}:{os.environ['PATH']}"
@@ -54,6 +58,15 @@ def compile_object(command: list[str], settings: Settings) -> int:
     if code == 0:  # ccache made the paths relative, and ninja knows generated files by their full ones
         depfiles.rewrite(depfile, map(os.path.abspath, depfiles.read(depfile)))
     return abs(code)
+
+
+def unwrapped(source: str) -> str:
+    """A CPU kernel's copy for each instruction set is one line that includes it by its full path, which no
+    other build folder would find in the cache."""
+    with suppress(OSError), open(source, "rb") as file:
+        if wrapped := re.fullmatch(rb'\s*#include "(/.+\.cpp)"\s*', file.read()):
+            return os.fsdecode(wrapped[1])
+    return source
 
 
 def compile_uncached(command: list[str], source: str, settings: Settings) -> int:

@@ -56,7 +56,8 @@ _COMMENT = re.compile(r"//.*?$|/\*.*?\*/", re.DOTALL | re.MULTILINE)
 
 def headers_for(source: str, tree: str, command: list[str]) -> tuple[str, ...]:
     """Empty where the file should be compiled as it is."""
-    text = _text_of(source)
+    with open(source, encoding="latin-1") as file:
+        text = file.read()
     if not all(map(_HARMLESS_MACROS.fullmatch, _macros_before_includes(text))):
         return ()
     path, evidence = os.path.relpath(source, tree), " ".join([*command, text])
@@ -64,14 +65,6 @@ def headers_for(source: str, tree: str, command: list[str]) -> tuple[str, ...]:
         if re.search(path_pattern, path) and re.search(evidence_pattern, evidence):
             return headers
     return ()
-
-
-def _text_of(source: str) -> str:
-    with open(source, encoding="latin-1") as file:
-        text = file.read()
-    # The copies of a CPU kernel, one for each instruction set, are one line that includes it.
-    wrapped = re.fullmatch(r'\s*#include ["<](/.+\.cpp)[">]\s*', text)
-    return _text_of(wrapped[1]) if wrapped else text
 
 
 def _macros_before_includes(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 # A project with PyTorch's shape, which builds in seconds.
 cmake_minimum_required(VERSION 3.19)
-project(Torch CXX)
+project(Torch C CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ENV{ROCM_PATH}/lib;$ENV{HELPER}")
@@ -24,9 +24,11 @@ add_custom_command(
 add_library(torch_hip SHARED ${object})
 set_target_properties(torch_hip PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(torch_hip "$ENV{ROCM_PATH}/lib/libamdhip64.so.6")
-add_library(torch_cpu SHARED c10/core/answer.cpp)
+add_library(torch_cpu SHARED c10/core/answer.cpp c10/core/plain.c)
 target_include_directories(torch_cpu PRIVATE ${CMAKE_SOURCE_DIR})
-add_library(torch SHARED other.cpp)
+# As for a CPU kernel, whose copy for each instruction set includes it by its full path.
+file(CONFIGURE OUTPUT other.cpp.DEFAULT.cpp CONTENT "#include \"${CMAKE_SOURCE_DIR}/other.cpp\"\n")
+add_library(torch SHARED ${CMAKE_BINARY_DIR}/other.cpp.DEFAULT.cpp)
 target_compile_definitions(torch PRIVATE SETTING=$ENV{SETTING})
 target_link_libraries(torch -Wl,--no-as-needed torch_cpu torch_hip "$ENV{HELPER}/libhelper.so.1")
 install(TARGETS torch torch_cpu torch_hip DESTINATION torch/lib)
