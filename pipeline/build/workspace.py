@@ -1,6 +1,7 @@
 """A target's build folder, kept between runs so that the compiler redoes only what changed."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ _STAGED = (
     "torch/bin",
 )
 _REMADE = ("torch/version.py", "torch/lib/*.so*")
+_BUILD_SCRIPT = re.compile(r"CMakeLists\.txt$|\.cmake$|^(setup\.py|pyproject\.toml)$|^tools/setup_helpers/")
 
 
 def source_commit(fork: Fork, target: Target) -> str:
@@ -42,6 +44,12 @@ def source_commit(fork: Fork, target: Target) -> str:
 def _regenerate(target: Target, tree: Path) -> None:
     for command in target.line.prepare:
         target.toolchain.run(command, cwd=tree, writable=[tree])
+
+
+def _layout_key(repo: Repository, commit: str) -> str:
+    """Every file's name, since CMake finds sources by globs, and the content of the build's own scripts."""
+    entries = (entry.partition("\t") for entry in repo.text("ls-tree", "-r", "-z", commit).split("\0"))
+    return key_of([(path, blob * bool(_BUILD_SCRIPT.search(path))) for blob, _, path in entries])
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,7 @@ class Workspace:
 
     def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
         """Bring the folder in line with `commit` and the target's settings."""
-        self._drop_outdated_configuration()
+        self._drop_outdated_configuration(_layout_key(repo, commit))
         for pattern in _STAGED:
             for folder in self.tree.glob(pattern):
                 shutil.rmtree(folder)
@@ -113,14 +121,14 @@ class Workspace:
             check=False,
         )
 
-    def _drop_outdated_configuration(self) -> None:
-        """PyTorch ignores a changed setting in a folder that it has configured."""
+    def _drop_outdated_configuration(self, layout: str) -> None:
+        """In a folder that it has configured, PyTorch ignores a changed setting or default, and a new file."""
         if self._changed("toolchain.key", self.target.toolchain.key):
             for folder in (self.build_folder, self.folder / "precompiled"):
                 shutil.rmtree(folder, ignore_errors=True)
-        settings = key_of(self.target.settings, self.target.toolchain.python, HOOK.read_text())
+        settings = key_of(self.target.settings, self.target.toolchain.python, HOOK.read_text(), layout)
         if self._changed("settings.key", settings) and (self.build_folder / "build.ninja").exists():
-            say("The settings have changed; configuring again")
+            say("A setting, a build script or the list of files has changed; configuring again")
             (self.build_folder / "build.ninja").unlink()
         if not (self.build_folder / "build.ninja").exists():  # also after a failed or killed configuration
             (self.build_folder / "CMakeCache.txt").unlink(missing_ok=True)

@@ -79,6 +79,23 @@ def test_a_rebuild_compiles_only_what_changed(site):
     assert site.compiled == ["answer.cpp", "other.cpp"]
 
 
+def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site):
+    cold = site.build().read_bytes()
+
+    site.patch("source", "c10/core/added.c", "", "int added_by_a_patch;\n")
+    assert b"added_by_a_patch" in member(site.build(), "libtorch_cpu.so")
+    assert site.compiled == ["added.c"]
+
+    site.patch("default", "CMakeLists.txt", 'WITH_MARKER "" OFF', 'WITH_MARKER "" ON')
+    assert "torch/share/marker.txt" in names_in(site.build())
+    assert site.compiled == []
+
+    site.patches = ["answer"]
+    for name in ("source", "default"):
+        (site.root / f"patches/fixes/{name}.patch").unlink()
+    assert site.build().read_bytes() == cold
+
+
 def test_failures_are_explained_and_the_build_goes_on_after_them(site):
     site.settings["FIND_NO_HIP"] = "1"
     assert "about to build without ROCm" in site.run("build", code=1).stderr
@@ -205,6 +222,12 @@ def test_verify_compiles_only_what_the_series_touches(site):
     python, kernel = site.run("verify", "--compile", code=1).json["compiled"]["errors"]
     assert "torch/extra.py is changed by fixes/python" in python
     assert "fixes/header" in kernel
+
+    site.patches = ["answer"]
+    site.patch("answer", "c10/core/answer.cpp", "+ 1", "+ missing")
+    [error] = site.run("verify", "--compile", code=1).json["compiled"]["errors"]
+    assert "error: use of undeclared identifier 'missing'" in error
+    assert "\x1b" not in error
 
 
 def test_a_failed_check_stops_the_build_before_the_compile(site):

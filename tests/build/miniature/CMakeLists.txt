@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.19)
 project(Torch C CXX)
 set(CMAKE_CXX_STANDARD 17)
+string(APPEND CMAKE_CXX_FLAGS " -fdiagnostics-color=always")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ENV{ROCM_PATH}/lib;$ENV{HELPER}")
 
@@ -24,7 +25,12 @@ add_custom_command(
 add_library(torch_hip SHARED ${object})
 set_target_properties(torch_hip PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(torch_hip "$ENV{ROCM_PATH}/lib/libamdhip64.so.6")
-add_library(torch_cpu SHARED c10/core/answer.cpp c10/core/plain.c)
+file(GLOB core c10/core/*.c*)
+add_library(torch_cpu SHARED ${core})
+option(WITH_MARKER "" OFF)
+if(WITH_MARKER)
+  install(FILES version.txt DESTINATION torch/share RENAME marker.txt)
+endif()
 target_include_directories(torch_cpu PRIVATE ${CMAKE_SOURCE_DIR})
 # As for a CPU kernel, whose copy for each instruction set includes it by its full path.
 file(CONFIGURE OUTPUT other.cpp.DEFAULT.cpp CONTENT "#include \"${CMAKE_SOURCE_DIR}/other.cpp\"\n")
