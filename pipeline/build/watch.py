@@ -11,6 +11,7 @@ from pipeline.process import DISK_FULL
 _STEP = re.compile(r"\[(\d+)/(\d+)\] ")
 _ERROR = re.compile(r"^(?P<file>[^\s:][^:]*)(:\d+){0,2}: (fatal )?error: |^CMake Error( at (?P<list>[^:]+))?")
 _OUT_OF_MEMORY = re.compile(f"{KILLED}|Killed signal|command: Killed|out of memory|Cannot allocate memory")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _EXCERPT_LINES = 8
 _STEPS_BEFORE_AN_ESTIMATE = 20
 
@@ -26,6 +27,7 @@ class BuildWatcher:
         self.disk_full = False
 
     def read(self, line: str) -> None:
+        line = _COLOUR.sub("", line)  # PyTorch forces them, and only ninja takes them out
         if step := _STEP.match(line):
             self._collecting = False
             self._show(self._progress(int(step[1]), int(step[2])))

@@ -122,4 +122,4 @@ def _is_fresh(stem: str) -> bool:
 def _note_fallback(store: str, source: str, errors: bytes) -> None:
     first = next((line for line in errors.splitlines() if b"error" in line), b"")
     with open(os.path.join(store, "fallbacks.log"), "ab") as log:
-        log.write(os.fsencode(source) + b": " + first + b"\n")
+        log.write(os.fsencode(source) + b": " + re.sub(rb"\x1b\[[\d;]*m", b"", first) + b"\n")
