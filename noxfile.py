@@ -6,6 +6,7 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_existing_virtualenvs = True
 
 COMMANDS = "build fork doctor status rebase pick verify audit test matrix release report clean"
+BENCHMARKS = ["apply", "compile", "rebuild"]
 
 
 def add_command(name: str) -> None:
@@ -36,11 +37,11 @@ def e2e(session: nox.Session) -> None:
 
 
 @nox.session
-@nox.parametrize("what", ["apply", "compile"], ids=["apply", "compile"])
+@nox.parametrize("what", BENCHMARKS, ids=BENCHMARKS)
 def bench(session: nox.Session, what: str) -> None:
-    """Measure landing patches beside `git am`, or compiling beside the stock commands."""
+    """Measure landing patches beside `git am`, and compiling and rebuilding beside the stock flow."""
     session.install("-e", ".")
-    session.run("python", f"benchmarks/{what}_speed.py", *session.posargs)
+    session.run("python", "-u", f"benchmarks/{what}_speed.py", *session.posargs)
 
 
 @nox.session

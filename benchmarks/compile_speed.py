@@ -7,12 +7,14 @@ each. The cost is a file's time in an earlier build of the line where there is o
 import argparse
 import os
 import random
+import re
 import shutil
 import tempfile
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
+from cold import ColdCost, remember_cold_cost
 from object_code import compare
 
 from pipeline.build.backend import backend_for
@@ -23,6 +25,8 @@ from pipeline.build.tools import install_tools
 from pipeline.build.units import Unit, Units
 from pipeline.build.workspace import Workspace, source_commit
 from pipeline.config.project import Project
+from pipeline.console import status_line
+from pipeline.files import write_json
 from pipeline.home import home
 from pipeline.process import workers
 from pipeline.series.fork import make_fork
@@ -35,15 +39,13 @@ MEASURE = (
 
 def draw(units: Units, every: list[Unit], count: int, seed: int) -> list[Unit]:
     logs = home("builds").glob(f"{units.fork.line_name}-*/tree/build/.ninja_log")
-    rows = (line.split("\t") for log in logs for line in log.read_text().splitlines()[1:])
-    times = {row[3]: int(row[1]) - int(row[0]) for row in rows}
+    fullest = max((log.read_text().splitlines()[1:] for log in logs), key=len, default=[])
+    times = {row[3]: int(row[1]) - int(row[0]) for row in (line.split("\t") for line in fullest)}
 
     def cost(unit: Unit) -> tuple[bool, int, int, str]:
-        in_any_build = times.get(
-            unit.output.replace(".AVX2.", ".DEFAULT.").replace(".AVX512.", ".DEFAULT."), 0
-        )
+        in_quick_build = re.sub(r"\.AVX\w+\.", ".DEFAULT.", unit.output)
         size = (units.workspace.build_folder / unit.file).stat().st_size
-        return is_hip(unit), in_any_build, size, unit.output
+        return is_hip(unit), times.get(unit.output) or times.get(in_quick_build, 0), size, unit.output
 
     ranked, chance = sorted(every, key=cost), random.Random(seed)
     return [
@@ -64,21 +66,30 @@ def measure(units: Units, kept_as: str, unit: Unit) -> tuple[float, float]:
     return float(seconds), int(kilobytes) / 1e6
 
 
-def measure_all(units: Units, sample: list[Unit], kept_as: str) -> list[tuple[float, float]]:
-    workspace = units.workspace
-    install_tools(workspace.target, workspace.folder, accelerate=kept_as != "plain")
-    with workers(choose_jobs(workspace.target.profile)) as pool:
-        return list(pool.map(partial(measure, units, kept_as), sample))
+def measure_all(units: Units, sample: list[Unit]) -> dict[str, list[tuple[float, float]]]:
+    """The two kinds take turns, since a shared machine's speed drifts by a fifth within minutes."""
+    workspace, jobs = units.workspace, choose_jobs(units.workspace.target.profile)
+    runs: dict[str, list[tuple[float, float]]] = {"plain": [], "accelerated": []}
+    with workers(jobs) as pool, status_line() as show:
+        for start in range(0, len(sample), jobs):
+            show(f"  {start} of {len(sample)} files")
+            for kind, measured in runs.items():
+                install_tools(workspace.target, workspace.folder, accelerate=kind != "plain")
+                measured += pool.map(partial(measure, units, kind), sample[start : start + jobs])
+    return runs
 
 
 def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
     workspace, scale = units.workspace, len(every) / len(sample)
     shutil.rmtree(workspace.folder / "precompiled", ignore_errors=True)
-    plain, accelerated = measure_all(units, sample, "plain"), measure_all(units, sample, "accelerated")
+    plain, accelerated = measure_all(units, sample).values()
+    rows = zip(map(units.source_of, sample), plain, accelerated, strict=True)
+    write_json(workspace.folder / "sample.json", list(rows))
     costs = [float(file.read_text()) for file in workspace.folder.glob("precompiled/*.seconds")]
     # The sample paid for the headers, which a whole build also makes only once.
     stock, ours = sum(run[0] for run in plain), sum(run[0] for run in accelerated)
     whole = (ours - sum(costs)) * scale + sum(costs)
+    remember_cold_cost(workspace.target, ColdCost(stock * scale, whole))
     print(f"{len(sample)} of {len(every)} files, {sum(map(is_hip, sample))} of them HIP")
     print(f"sample: stock {stock:.0f} s, accelerated {ours:.0f} s ({len(costs)} headers: {sum(costs):.0f} s)")
     print(f"whole build, estimated: {stock * scale / 3600:.2f} and {whole / 3600:.2f} CPU-hours")

@@ -8,7 +8,9 @@ from pipeline.audit.bundles import read_bundles
 from pipeline.toolchain import Toolchain
 
 # Addresses, and the numbers of local labels and strings, depend on the order in which code was emitted.
-_INCIDENTAL = re.compile(r"(//|#).*|<.*>|\.L[\w.]+|[+-]0x[0-9a-f]+$|\.(text|rodata|bss|data)[\w.]*")
+_INCIDENTAL = re.compile(
+    r"^\s*[0-9a-f]{16}:|(//|#).*|<.*>|\.L[\w.]+|[+-]0x[0-9a-f]+$|\.(text|rodata|bss|data)[\w.]*"
+)
 
 
 def compare(toolchain: Toolchain, plain: Path, accelerated: Path) -> Counter[str]:
@@ -25,9 +27,11 @@ def compare(toolchain: Toolchain, plain: Path, accelerated: Path) -> Counter[str
 
 
 def _functions(toolchain: Toolchain, file: Path) -> dict[str, str]:
+    ask = [f"{toolchain.env['ROCM_PATH']}/bin/hipconfig", "--hipclangpath"]
+    llvm = toolchain.env.get("HIP_CLANG_PATH") or toolchain.run(ask).output.strip()
+
     def run(tool: str, *arguments: str | Path) -> str:
-        program = f"{toolchain.env['HIP_CLANG_PATH']}/{tool}"
-        return toolchain.run([program, *arguments], writable=[file.parent]).output
+        return toolchain.run([f"{llvm}/{tool}", *arguments], writable=[file.parent]).output
 
     objects = {"host": file}
     if ".hip_fatbin" in run("llvm-objdump", "--section-headers", file):

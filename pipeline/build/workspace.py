@@ -122,7 +122,7 @@ class Workspace:
         )
 
     def _drop_outdated_configuration(self, layout: str) -> None:
-        """In a folder that it has configured, PyTorch ignores a changed setting or default, and a new file."""
+        """Once a folder is configured, PyTorch ignores a changed setting or default, and a new file."""
         if self._changed("toolchain.key", self.target.toolchain.key):
             for folder in (self.build_folder, self.folder / "precompiled"):
                 shutil.rmtree(folder, ignore_errors=True)
