@@ -58,6 +58,8 @@ def test_the_workflow_publishes_once_and_expands_nothing_into_a_script():
     assert [name for name, job in jobs.items() if "permissions" in job] == ["publish"]
     assert "strategy" not in jobs["publish"]
     assert "--suite gpu" in jobs["gpu"]["steps"][-2]["run"]
+    [build] = [step for step in jobs["build"]["steps"] if "torchfork build" in step.get("run", "")]
+    assert build["env"]["CCACHE_REMOTE_STORAGE"] == "${{ secrets.CCACHE_REMOTE_STORAGE }}"
 
 
 def test_the_shipped_workflow_is_what_the_template_gives():
