@@ -14,7 +14,7 @@ import sys
 from contextlib import suppress
 from typing import TypedDict
 
-from . import depfiles
+from . import depfiles, openmp
 from .headers import headers_for
 from .precompiled import compile_with_headers, value_of
 
@@ -70,15 +70,21 @@ def unwrapped(source: str) -> str:
 
 
 def compile_uncached(command: list[str], source: str, settings: Settings) -> int:
-    code = None
-    if settings["accelerate"] and source:
-        headers = headers_for(source, settings["tree"], command)
-        code = compile_with_headers(command, source, headers, settings["precompiled"])
+    code = compile_accelerated(command, source, settings) if settings["accelerate"] and source else None
     if code is None:
         code = subprocess.call(command)
     if code in (-9, 137):
         print(KILLED, file=sys.stderr)
     return abs(code)
+
+
+def compile_accelerated(command: list[str], source: str, settings: Settings) -> int | None:
+    headers, store = headers_for(source, settings["tree"], command), settings["precompiled"]
+    if openmp.pass_may_be_idle(source, settings["tree"], command):
+        code = compile_with_headers([*command, *openmp.WITHOUT_PASS], source, headers, store)
+        if code != 0 or not openmp.is_used_by(value_of(command, "-o")):
+            return code
+    return compile_with_headers(command, source, headers, store)
 
 
 def hipcc(command: list[str], settings: Settings) -> int:

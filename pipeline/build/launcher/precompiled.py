@@ -20,7 +20,14 @@ from . import depfiles
 _KILLED = -9  # for lack of memory, and the plain command needs no less
 
 # Options that differ from file to file without changing what a header means.
-_PER_FILE_WITH_VALUE = {"-o", "-MT", "-dependency-file", "-main-file-name", "-fcuda-include-gpubinary"}
+_PER_FILE_WITH_VALUE = {
+    "-o",
+    "-MT",
+    "-dependency-file",
+    "-main-file-name",
+    "-fcuda-include-gpubinary",
+    "-mllvm",
+}
 _PER_FILE = re.compile(r"-W|-cuid=|-f(debug|coverage)-compilation-dir=|-emit-(obj|llvm)|-sys-header-deps")
 
 
