@@ -33,7 +33,6 @@ from pipeline.home import home
 from pipeline.maintain.yamltext import YamlText
 from pipeline.series.fork import Fork, make_fork
 
-COMPILE_STEP = re.compile(rb"(?m)^\[\d+/\d+\] (?:Building|Generating) .*\.o$")
 SET = "benchmark"
 
 
@@ -63,8 +62,8 @@ class Trial:
     def build(self, title: str, home_folder: Path | None = None) -> dict[str, int]:
         """Print what it took, and give the checksum of each file in the wheel."""
         home_folder = home_folder or home()
-        log = home_folder / self.workspace.log.relative_to(home())
-        logged, cached = log.stat().st_size if log.exists() else 0, self._cache_counters()
+        folder = home_folder / self.workspace.build_folder.relative_to(home())
+        objects, cached = objects_in(folder), self._cache_counters()
         env = {**os.environ, "TORCHFORK_HOME": str(home_folder), "CCACHE_DIR": str(cache_folder())}
         command = [sys.executable, "-m", "pipeline", "build", "--json", "--line", self.fork.line_name]
         started = time.perf_counter()
@@ -73,9 +72,9 @@ class Trial:
         if ran.returncode:
             sys.exit(f"{title}: the build failed.\n{ran.stderr}{ran.stdout}")
         [result] = json.loads(ran.stdout)["results"]
-        steps, used = len(COMPILE_STEP.findall(log.read_bytes()[logged:])), self._cache_counters() - cached
+        written, used = len(objects_in(folder) - objects), self._cache_counters() - cached
         print(f"{title}: {seconds:.0f} s, {result['compile_seconds']} of them in PyTorch's build")
-        print(f"  objects: {steps}, cache hits: {used['direct_cache_hit']}, misses: {used['cache_miss']}")
+        print(f"  objects: {written}, cache hits: {used['direct_cache_hit']}, misses: {used['cache_miss']}")
         if cold := cold_cost(self.workspace.target):
             used_up = seconds * machine.cores()
             print(
@@ -94,6 +93,10 @@ class Trial:
         command = ["ccache", "--dir", str(cache_folder()), "--print-stats"]
         listing = self.workspace.target.toolchain.run(command, writable=[cache_folder()]).output
         return Counter({name: int(count) for name, count in re.findall(r"(\w+)\t(\d+)", listing)})
+
+
+def objects_in(folder: Path) -> set[tuple[Path, int]]:
+    return {(file, file.stat().st_mtime_ns) for file in folder.rglob("*.o")}
 
 
 def print_differences(first: dict[str, int], other: dict[str, int]) -> None:
