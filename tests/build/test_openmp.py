@@ -38,6 +38,7 @@ def test_the_object_is_that_of_the_plain_command(tmp_path, monkeypatch, path, te
     plain = output.read_bytes()
     assert (plain == without_the_pass) == (text == PLAIN)
 
+    monkeypatch.setenv("GLIBC_TUNABLES", "")  # the launcher would set it for the later tests
     jobs, run = [], subprocess.run
     monkeypatch.setattr(subprocess, "run", lambda job, **options: jobs.append(job) or run(job, **options))
     settings = {"accelerate": True, "tree": str(tmp_path), "precompiled": str(tmp_path / "precompiled")}

@@ -79,6 +79,8 @@ def compile_uncached(command: list[str], source: str, settings: Settings) -> int
 
 
 def compile_accelerated(command: list[str], source: str, settings: Settings) -> int | None:
+    # Clang chases pointers through a large heap, and is about a tenth faster on huge pages.
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     headers, store = headers_for(source, settings["tree"], command), settings["precompiled"]
     if openmp.pass_may_be_idle(source, settings["tree"], command):
         code = compile_with_headers([*command, *openmp.WITHOUT_PASS], source, headers, store)
