@@ -14,6 +14,7 @@ _OUT_OF_MEMORY = re.compile(f"{KILLED}|Killed signal|command: Killed|out of memo
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _EXCERPT_LINES = 8
 _STEPS_BEFORE_AN_ESTIMATE = 20
+_SHARE_BEFORE_AN_ESTIMATE = 0.25  # the cheapest files come first
 
 
 class BuildWatcher:
@@ -46,6 +47,6 @@ class BuildWatcher:
             self._first_step_at = now
         spent = now - self._first_step_at
         text = f"  {done} of {total} steps in {duration(spent)}"
-        if done >= _STEPS_BEFORE_AN_ESTIMATE:
+        if done >= max(_STEPS_BEFORE_AN_ESTIMATE, total * _SHARE_BEFORE_AN_ESTIMATE):
             text += f", about {duration(spent / done * (total - done))} left"
         return text
