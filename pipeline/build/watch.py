@@ -48,5 +48,5 @@ class BuildWatcher:
         spent = now - self._first_step_at
         text = f"  {done} of {total} steps in {duration(spent)}"
         if done >= max(_STEPS_BEFORE_AN_ESTIMATE, total * _SHARE_BEFORE_AN_ESTIMATE):
-            text += f", about {duration(spent / done * (total - done))} left"
+            text += f", {duration(spent / done * (total - done))} left at this pace"
         return text

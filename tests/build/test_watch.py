@@ -6,4 +6,4 @@ def test_no_time_is_promised_from_the_cheap_first_steps():
     watcher = BuildWatcher(shown.append)
     for done in (1, 100, 500):
         watcher.read(f"[{done}/1800] Building CXX object x.o\n")
-    assert [text.endswith(" left") for text in shown] == [False, False, True]
+    assert [text.endswith(" left at this pace") for text in shown] == [False, False, True]
