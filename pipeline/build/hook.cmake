@@ -6,13 +6,17 @@ foreach(language C CXX)
 endforeach()
 set(HIP_HIPCC_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/hipcc" CACHE FILEPATH "" FORCE)
 
-# HIP's package sets a normal variable of that name, which would hide ours.
-macro(torchfork_keep_hipcc variable access)
+macro(torchfork_keep_unset variable access)
   if("${access}" STREQUAL "MODIFIED_ACCESS")
-    unset(HIP_HIPCC_EXECUTABLE)
+    unset(${variable})
   endif()
 endmacro()
-variable_watch(HIP_HIPCC_EXECUTABLE torchfork_keep_hipcc)
+
+# HIP's package sets a normal variable of that name, which would hide ours.
+variable_watch(HIP_HIPCC_EXECUTABLE torchfork_keep_unset)
+
+# It goes into a header while configuring, so a later commit would either recompile or show the old id.
+variable_watch(COMMIT_SHA torchfork_keep_unset)
 
 if("$ENV{TORCHFORK_UNOPTIMISED}")
   # Each instruction set is another copy of every CPU kernel, and is pointless at -O0.

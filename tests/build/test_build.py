@@ -59,12 +59,14 @@ def test_a_rebuild_compiles_only_what_changed(site):
     wheel = site.build()
     assert site.compiled == []
     assert "torch/extra.py" in names_in(wheel)
+    configured_at = provenance(wheel)["commit"]
 
     site.patches.remove("python")
     site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
     wheel = site.build()
     assert site.compiled == ["kernel.hip"]
     assert "torch/extra.py" not in names_in(wheel)
+    assert configured_at.encode() not in member(wheel, "lib/libtorch.so")
 
     # A header that is precompiled: a stale copy would leave the answer at 42, and the smoke test passing.
     site.patch("header", "c10/util/Exception.h", "40", "0")

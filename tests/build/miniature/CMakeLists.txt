@@ -35,6 +35,10 @@ target_include_directories(torch_cpu PRIVATE ${CMAKE_SOURCE_DIR})
 # As for a CPU kernel, whose copy for each instruction set includes it by its full path.
 file(CONFIGURE OUTPUT other.cpp.DEFAULT.cpp CONTENT "#include \"${CMAKE_SOURCE_DIR}/other.cpp\"\n")
 add_library(torch SHARED ${CMAKE_BINARY_DIR}/other.cpp.DEFAULT.cpp)
+# As for the settings that `torch.__config__` shows.
+execute_process(COMMAND git rev-parse HEAD OUTPUT_VARIABLE COMMIT_SHA OUTPUT_STRIP_TRAILING_WHITESPACE)
+file(CONFIGURE OUTPUT macros.h CONTENT "#define COMMIT \"${COMMIT_SHA}\"\n")
+target_include_directories(torch PRIVATE ${CMAKE_BINARY_DIR})
 target_compile_definitions(torch PRIVATE SETTING=$ENV{SETTING})
 target_link_libraries(torch -Wl,--no-as-needed torch_cpu torch_hip "$ENV{HELPER}/libhelper.so.1")
 install(TARGETS torch torch_cpu torch_hip DESTINATION torch/lib)

@@ -1,4 +1,6 @@
-#include <cstddef>  // ccache 4.7 cannot share a file that includes nothing
+#include "macros.h"
+
+const char* commit = COMMIT;
 
 extern "C" int helper_value();
 
