@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -96,6 +97,16 @@ def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site
     for name in ("source", "default"):
         (site.root / f"patches/fixes/{name}.patch").unlink()
     assert site.build().read_bytes() == cold
+
+
+def test_a_torchfork_with_another_hook_does_not_reuse_the_wheel(site):
+    site.build()
+    newer = site.folder / "newer"
+    for folder in ("pipeline", "templates"):
+        shutil.copytree(Path(__file__).parents[2] / folder, newer / folder)
+    with (newer / "pipeline/build/hook.cmake").open("a") as hook:
+        hook.write("set(WITH_MARKER ON CACHE BOOL marker)\n")
+    assert "torch/share/marker.txt" in names_in(site.build(env={"PYTHONPATH": str(newer)}))
 
 
 def test_failures_are_explained_and_the_build_goes_on_after_them(site):
