@@ -8,7 +8,6 @@ from pathlib import Path
 
 from pipeline import machine
 from pipeline.build.backend import backend_for
-from pipeline.build.tools import HOOK
 from pipeline.build.watch import BuildWatcher
 from pipeline.build.workspace import Workspace, source_commit
 from pipeline.config.fork import Profile
@@ -37,9 +36,8 @@ def choose_jobs(profile: Profile) -> int:
 
 def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> Compiled:
     """The caller holds the workspace."""
-    target, commit = workspace.target, source_commit(fork, workspace.target)
-    inputs = (commit, target.settings, target.toolchain.key, HOOK.read_text())
-    output = workspace.folder / "wheel" / key_of(*inputs)
+    commit = source_commit(fork, workspace.target)
+    output = workspace.folder / "wheel" / key_of(commit, workspace.inputs_key)
     if not output.exists():
         started = time.monotonic()
         workspace.prepare(fork.repo, commit, fork.require_commit())

@@ -85,6 +85,11 @@ class Workspace:
     def log(self) -> Path:
         return self.folder / "build.log"
 
+    @property
+    def inputs_key(self) -> str:
+        """What decides both the configuration and the wheel, besides the source."""
+        return key_of(self.target.settings, self.target.toolchain.key, HOOK.read_text())
+
     @contextmanager
     def held(self) -> Iterator[None]:
         with locked(home("locks", f"build-{self.folder.name}"), str(self.folder)):
@@ -126,7 +131,7 @@ class Workspace:
         if self._changed("toolchain.key", self.target.toolchain.key):
             for folder in (self.build_folder, self.folder / "precompiled"):
                 shutil.rmtree(folder, ignore_errors=True)
-        settings = key_of(self.target.settings, self.target.toolchain.python, HOOK.read_text(), layout)
+        settings = key_of(self.inputs_key, self.target.toolchain.python, layout)
         if self._changed("settings.key", settings) and (self.build_folder / "build.ninja").exists():
             say("A setting, a build script or the list of files has changed; configuring again")
             (self.build_folder / "build.ninja").unlink()
