@@ -14,8 +14,10 @@ lines:
       sha256: d0355588b8528566d477e6ebf1b4d9d036a6fd75711339f66b27472ce5879dc7
   "2.6":
     torch: 2.6.0
-    revision: 1
-    toolchain: debian-rocm6.4
+    revision: 2
+    toolchain: debian-rocm7.2
+    archs: [gfx90a, gfx942]
+    features: [rccl, gloo, lapack, openblas, onednn, kineto]
     source:
       debian: pytorch=2.6.0+dfsg-7
       suite: trixie
@@ -28,17 +30,13 @@ lines:
     # Debian's source has no submodules: use system libraries, and switch off what has none.
     env:
       USE_SYSTEM_LIBS: ON
-      BLAS: Generic
-      GENERIC_BLAS_LIBRARIES: blas
       ONNX_NAMESPACE: onnx
       USE_FBGEMM: 0
       USE_FLASH_ATTENTION: 0
       USE_GFLAGS: 0
       USE_GLOG: 0
       USE_ITT: 0
-      USE_KINETO: 0
       USE_MEM_EFF_ATTENTION: 0
-      USE_MKLDNN: 0
       USE_NNPACK: 0
       USE_PYTORCH_QNNPACK: 0
       USE_XNNPACK: 0
@@ -52,21 +50,23 @@ lines:
 
 sets:
   - debian-rocm
+  - rocm-7
   - fused-sgd-host-wait
   - atomic-add-arch
   - rccl-alltoall
   - fine-grain-pcie
   - multi-gpu-tests
+  - gloo-teardown
 
 toolchains:
   host: {}
-  debian-rocm6.4:
-    rocm: "6.4"
+  debian-rocm7.2:
+    rocm: "7.2"
     debian:
       suite: trixie
-      disk_gb: 15
+      disk_gb: 10
       install:
-        - packages: [
+        - packages: &pytorch-needs [
             g++, make, cmake, ninja-build, ccache, mold, git, patch, patchelf,
             libblas-dev, liblapack-dev, libcpuinfo-dev, libcpp-httplib-dev, libeigen3-dev, libfmt-dev,
             libfp16-dev, libflatbuffers-dev, flatbuffers-compiler-dev, libfxdiv-dev, libgloo-dev,
@@ -76,6 +76,33 @@ toolchains:
             python3-setuptools, python3-wheel, python3-yaml, python3-typing-extensions, python3-sympy,
             python3-networkx, python3-jinja2, python3-fsspec, python3-filelock, python3-expecttest,
             python3-hypothesis, python3-pytest]
+        - packages: [
+            clang-22, llvm-22, lld-22, clang-tools-22, libclang-rt-22-dev, libomp-22-dev, libdrm-dev,
+            libelf1t64, libopenblas-openmp-dev, libdnnl-dev, libideep-dev]
+      # Installing ROCm would bring unstable's libc, and the wheel would then need that.
+      lock: locks/debian-rocm7.2.yaml
+      unpack:
+        - {suite: sid, packages: [libfmt11, libboost-atomic1.90.0, libboost-filesystem1.90.0]}
+      # Debian's RCCL and rocSOLVER need a newer libc to run, though not to be linked.
+      for_tests:
+        - {suite: sid, packages: [libc6]}
+    env:
+      CC: clang-22
+      CXX: clang++-22
+      CMAKE_LINKER_TYPE: MOLD
+      HIP_CLANG_PATH: /usr/lib/llvm-22/bin
+      HIP_DEVICE_LIB_PATH: /usr/lib/llvm-22/lib/clang/22/amdgcn/bitcode
+      BLAS: OpenBLAS
+      USE_MPI: 0
+      USE_MAGMA: 0
+  debian-rocm6.4:
+    rocm: "6.4"
+    lacks: [rccl, openblas, onednn, kineto]
+    debian:
+      suite: trixie
+      disk_gb: 15
+      install:
+        - packages: *pytorch-needs
         - suite: sid
           packages: [
             hipcc, libamdhip64-dev, libhipblas-dev, libhipblaslt-dev, libhipfft-dev, libhiprand-dev,
@@ -87,6 +114,10 @@ toolchains:
       CMAKE_LINKER_TYPE: MOLD
       HIP_CLANG_PATH: /usr/lib/llvm-21/bin
       HIP_DEVICE_LIB_PATH: /usr/lib/llvm-21/lib/clang/21/amdgcn/bitcode
+      BLAS: Generic
+      GENERIC_BLAS_LIBRARIES: blas
+      USE_KINETO: 0
+      USE_MKLDNN: 0
       # Debian's RCCL is built for HIP 5 and cannot be installed beside this ROCm.
       USE_NCCL: 0
       USE_RCCL: 0
@@ -183,7 +214,7 @@ suites:
 
 matrix:
   lines: ["2.6"]
-  archs: [[gfx90a]]
+  archs: [[gfx90a, gfx942]]
 
 release:
   suites: [smoke, core, gpu, multi-gpu]

@@ -48,7 +48,7 @@ def key_of(*inputs: object) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def code_key(module_file: str) -> str:
+def code_key(module_file: str | Path) -> str:
     """Changes with the modules beside this one, so that a newer torchfork does not reuse an older result."""
     return key_of([sha256_of(file) for file in sorted(Path(module_file).parent.glob("*.py"))])
 

@@ -5,10 +5,9 @@ from typing import Literal
 
 import msgspec
 
-from pipeline.config.fork import Source
+from pipeline.config.fork import Package, Source
 from pipeline.errors import BadInput
 from pipeline.files import key_of
-from pipeline.toolchain import Package
 
 FILE_NAME = "torchfork.json"
 
@@ -45,6 +44,7 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     python: str = ""
     profile: str = ""
     optimised: bool = True
+    features: tuple[str, ...] | None = None  # as configured; None where the release that built it did not say
     features_off: tuple[str, ...] = ()
     external_libraries: tuple[str, ...] = ()  # sonames that the machine must supply
 

@@ -1,5 +1,5 @@
 format: 1
-version: 1
+version: 2
 purpose: Build a wheel from Debian's PyTorch source with Debian's ROCm packages.
 category: build
 needed_to_build: true
@@ -23,5 +23,8 @@ patches:
     torch: ">=2.6"
     sources: [debian]
   - file: gloo-without-hip.patch
+    torch: ">=2.6"
+    sources: [debian]
+  - file: kineto-without-roctracer.patch
     torch: ">=2.6"
     sources: [debian]

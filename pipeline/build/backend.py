@@ -1,6 +1,7 @@
 """The PEP 517 command for a tree, whether it builds with setuptools or with scikit-build-core."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,6 @@ from pipeline.build.workspace import Workspace
 from pipeline.console import say
 from pipeline.errors import BadInput, MachineLacks
 from pipeline.files import key_of, write_atomically
-from pipeline.installer import pip_install
-from pipeline.process import run
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,8 @@ def backend_for(workspace: Workspace) -> Backend:
     name, requirements = _build_system(workspace.tree)
     toolchain = workspace.target.toolchain
     python, env = toolchain.python, {**workspace.target.settings, "NINJA_STATUS": "[%f/%t] "}
-    if toolchain.root is None:  # a provisioned root has the requirements as Debian packages
-        python = str(_environment_with(workspace, requirements))
+    if missing := toolchain.missing_build_requirements(["build", *requirements]):
+        python = str(_environment_with(workspace, missing))
         env["PATH"] = f"{Path(python).parent}:{toolchain.environment(env)['PATH']}"
     options = []
     if name.startswith("scikit_build_core"):
@@ -54,13 +53,13 @@ def _build_system(tree: Path) -> tuple[str, list[str]]:
     return table.get("build-backend", "setuptools.build_meta"), table.get("requires", ["setuptools", "wheel"])
 
 
-def _environment_with(workspace: Workspace, requirements: list[str]) -> Path:
-    folder, interpreter = workspace.folder / "environment", workspace.target.toolchain.python
-    stamp, python = folder / key_of(requirements, interpreter), folder / "bin/python"
+def _environment_with(workspace: Workspace, requirements: Sequence[str]) -> Path:
+    folder, toolchain = workspace.folder / "environment", workspace.target.toolchain
+    stamp, python = folder / key_of(requirements, toolchain.python), folder / "bin/python"
     if not stamp.exists():
         say("Installing the build's requirements")
-        run([interpreter, "-m", "venv", "--clear", "--without-pip", folder])
-        installed = pip_install(python, ["--", "build", *requirements])
+        toolchain.create_venv(folder)
+        installed = toolchain.pip_install(folder, requirements)
         if installed.code:
             raise MachineLacks(
                 f"pip could not install the build's requirements:\n{installed.tail}",

@@ -1,14 +1,15 @@
 """From what was asked for to a target, refusing early whatever would fail an hour into the build."""
 
-import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pipeline.build.doctor import examine, require_healthy
 from pipeline.build.target import Target
 from pipeline.config.fork import Line
 from pipeline.config.project import Project
+from pipeline.console import say
 from pipeline.errors import BadInput, MachineLacks
-from pipeline.toolchain import Toolchain, require_toolchain
+from pipeline.toolchain import Toolchain, provider_of
+from pipeline.versions import major_minor
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,20 @@ class Request:
 
 def check_request(project: Project, request: Request) -> None:
     """All that can be refused before anything is downloaded."""
-    spec, profile = project.toolchain(request.toolchain_name), project.profile(request.profile)
+    provider, profile = provider_of(project, request.toolchain_name), project.profile(request.profile)
     if not request.line.buildable:
         problem = f"Line {request.line_name} cannot be built. {request.line.note}"
         raise BadInput(problem.strip(), "Choose another with --line.")
-    require_healthy(examine(request.line, request.toolchain_name, spec, profile))
+    require_healthy(examine(request.line, provider, profile))
 
 
 def resolve_target(project: Project, request: Request) -> Target:
     """Provisions the toolchain if need be."""
-    toolchain = require_toolchain(request.toolchain_name, project.toolchain(request.toolchain_name))
-    toolchain, python = _with_python(toolchain, request.python)
+    provider = provider_of(project, request.toolchain_name)
+    toolchain = provider.require().with_python(request.python)
+    python = major_minor(toolchain.python_version())
+    if waived := [feature for feature in request.line.features if feature in provider.spec.lacks]:
+        say(f"Toolchain {provider.name} builds without {', '.join(waived)}")
     profile = project.profile(request.profile)
     target = Target(
         request.line_name,
@@ -49,28 +53,10 @@ def resolve_target(project: Project, request: Request) -> Target:
         request.profile,
         profile,
         request.unpatched,
+        tuple(feature for feature in request.line.features if feature not in waived),
     )
     _require_compiler_knows(toolchain, target.archs)
     return target
-
-
-def _with_python(toolchain: Toolchain, wanted: str | None) -> tuple[Toolchain, str]:
-    version = _python_version(toolchain)
-    if wanted in (None, version):
-        return toolchain, version
-    found = None if toolchain.root else shutil.which(f"python{wanted}") or shutil.which(str(wanted))
-    if not found:
-        raise MachineLacks(
-            f"Toolchain {toolchain.name} has Python {version}, and no {wanted}.",
-            "Leave --python out, or put that interpreter on the PATH and use `--toolchain host`.",
-        )
-    toolchain = replace(toolchain, python=found)
-    return toolchain, _python_version(toolchain)
-
-
-def _python_version(toolchain: Toolchain) -> str:
-    script = "import sys; print(*sys.version_info[:2], sep='.')"
-    return toolchain.run([toolchain.python, "-IS", "-c", script]).output.strip()
 
 
 def _require_compiler_knows(toolchain: Toolchain, archs: tuple[str, ...]) -> None:

@@ -38,6 +38,7 @@ class Target:
     profile_name: str
     profile: Profile
     unpatched: bool = False
+    required_features: tuple[str, ...] = ()
 
     @property
     def workspace_name(self) -> str:
@@ -69,11 +70,13 @@ class Target:
             "PYTORCH_ROCM_ARCH": ";".join(self.archs),
             "PYTORCH_BUILD_VERSION": self.version,
             "TORCHFORK_UNOPTIMISED": str(int(not self.profile.optimise)),
+            "TORCHFORK_REQUIRED_FEATURES": ";".join(self.required_features),
         }
 
 
-def choose_archs(asked: Iterable[str]) -> tuple[str, ...]:
-    """Those asked for (lists may use commas or semicolons), else this machine's GPUs, else the default."""
+def choose_archs(asked: Iterable[str], line: Line | None = None) -> tuple[str, ...]:
+    """Those asked for (lists may use commas or semicolons), else this machine's GPUs, else the line's."""
+    asked = list(asked) or machine.gpu_architectures() or (line and line.archs) or [DEFAULT_ARCH]
     archs = {arch for words in asked for arch in re.findall(r"[^,;\s]+", words.lower())}
     for arch in archs:
         processor = arch.partition(":")[0]
@@ -83,4 +86,4 @@ def choose_archs(asked: Iterable[str]) -> tuple[str, ...]:
             raise BadInput(
                 f"{arch!r} has an unknown feature.", "Write features as in gfx90a:sramecc+:xnack-."
             )
-    return tuple(sorted(archs or set(machine.gpu_architectures()) or {DEFAULT_ARCH}))
+    return tuple(sorted(archs) or choose_archs([], line))

@@ -4,17 +4,17 @@ import json
 import os
 import re
 import shlex
-from importlib.metadata import version
 from pathlib import Path
 
 from pipeline.build.target import Target
 from pipeline.console import say
 from pipeline.errors import MachineLacks
-from pipeline.files import key_of, write_atomically
+from pipeline.files import code_key, key_of, write_atomically
 from pipeline.home import home
 from pipeline.toolchain import Toolchain
 
 HOOK = Path(__file__).with_name("hook.cmake")
+LAUNCHER = Path(__file__).with_name("launcher")
 SETUPTOOLS_OPTIONS = "setuptools.cfg"
 REMOTE_CACHE = "CCACHE_REMOTE_STORAGE"
 
@@ -28,10 +28,15 @@ def cache_folder() -> Path:
     return folder
 
 
+def launcher_key() -> str:
+    """The launcher decides how each file is compiled, so another one must not reuse its objects."""
+    return code_key(LAUNCHER / "__main__.py")
+
+
 def install_tools(target: Target, folder: Path, accelerate: bool) -> None:
     """Into `folder`/tools. Only what differs is written: CMake configures again when the hook is touched."""
     tools, hipcc = folder / "tools", f"{target.toolchain.env['ROCM_PATH']}/bin/hipcc"
-    files = {f"launcher/{file.name}": file.read_text() for file in HOOK.with_name("launcher").glob("*.py")}
+    files = {f"launcher/{file.name}": file.read_text() for file in LAUNCHER.glob("*.py")}
     files[HOOK.name] = HOOK.read_text()
     files[SETUPTOOLS_OPTIONS] = "[bdist_wheel]\ncompression = stored\n"  # the package stage compresses
     files["launcher/settings.json"] = json.dumps(
@@ -72,7 +77,7 @@ def _ccache_settings(target: Target, folder: Path, hipcc: str) -> dict[str, str]
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_DEPEND": "1",  # a preprocessor run would cost half of what precompiled headers save
         "CCACHE_PREFIX": "torchfork-uncached",
-        "CCACHE_COMPILERCHECK": f"string:{key_of(compilers, version('torchfork'))}",
+        "CCACHE_COMPILERCHECK": f"string:{key_of(compilers, launcher_key())}",
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",  # nothing else writes to the tree
     }
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.build.target import Target
-from pipeline.build.tools import HOOK, REMOTE_CACHE, cache_folder, install_tools
+from pipeline.build.tools import HOOK, REMOTE_CACHE, cache_folder, install_tools, launcher_key
 from pipeline.console import say
 from pipeline.files import key_of, locked, write_atomically
 from pipeline.git import Repository
@@ -88,7 +88,15 @@ class Workspace:
     @property
     def inputs_key(self) -> str:
         """What decides both the configuration and the wheel, besides the source."""
-        return key_of(self.target.settings, self.target.toolchain.key, HOOK.read_text())
+        return key_of(self.target.settings, self._compiler_key, HOOK.read_text())
+
+    @property
+    def _compiler_key(self) -> str:
+        """When it changes, ninja would still take the old objects for fresh."""
+        return key_of(self.target.toolchain.key, launcher_key())
+
+    def configured_features(self) -> tuple[str, ...]:
+        return tuple((self.build_folder / "torchfork-features.txt").read_text().split())
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -128,7 +136,7 @@ class Workspace:
 
     def _drop_outdated_configuration(self, layout: str) -> None:
         """Once a folder is configured, PyTorch ignores a changed setting or default, and a new file."""
-        if self._changed("toolchain.key", self.target.toolchain.key):
+        if self._changed("toolchain.key", self._compiler_key):
             for folder in (self.build_folder, self.folder / "precompiled"):
                 shutil.rmtree(folder, ignore_errors=True)
         settings = key_of(self.inputs_key, self.target.toolchain.python, layout)
@@ -137,7 +145,7 @@ class Workspace:
             (self.build_folder / "build.ninja").unlink()
         if not (self.build_folder / "build.ninja").exists():  # also after a failed or killed configuration
             (self.build_folder / "CMakeCache.txt").unlink(missing_ok=True)
-        write_atomically(self.folder / "toolchain.key", self.target.toolchain.key)
+        write_atomically(self.folder / "toolchain.key", self._compiler_key)
         write_atomically(self.folder / "settings.key", settings)
 
     def _changed(self, name: str, value: str) -> bool:

@@ -35,7 +35,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--toolchain", help="a toolchain in fork.yaml (default: the line's)")
     add("--python", help="a version such as 3.12, or an interpreter (default: the toolchain's)")
-    add("--arch", action="append", default=[], help="repeatable (default: this machine's GPUs, else gfx90a)")
+    add(
+        "--arch",
+        action="append",
+        default=[],
+        help="repeatable (default: this machine's GPUs, else the line's)",
+    )
     add("--profile", help="release (optimised, the default) or quick")
     add("--unpatched", action="store_true", help="only the sets needed to build: the base for `test --base`")
     instead = parser.add_mutually_exclusive_group().add_argument
@@ -79,8 +84,8 @@ def run(arguments: Namespace) -> Outcome:
 def _request(project: Project, arguments: Namespace) -> Request:
     if arguments.wheel:
         return request_from_wheel(project, arguments.wheel)
-    archs, profile = choose_archs(arguments.arch), arguments.profile or "release"
     name, line = chosen_line(project, arguments)
+    archs, profile = choose_archs(arguments.arch, line), arguments.profile or "release"
     return Request(
         name, line, archs, arguments.toolchain, profile, arguments.python or None, arguments.unpatched
     )

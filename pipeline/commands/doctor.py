@@ -6,7 +6,7 @@ from pipeline.commands import Outcome
 from pipeline.config.project import Project
 from pipeline.console import table
 from pipeline.errors import MachineLacks
-from pipeline.toolchain import find_toolchain
+from pipeline.toolchain import provider_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,8 +19,8 @@ def run(arguments: Namespace) -> Outcome:
     project = Project.current()
     line = project.line(project.line_name(arguments.line))
     chosen = arguments.toolchain or line.toolchain
-    findings = examine(line, chosen, project.toolchain(chosen), project.profile(arguments.profile))
-    toolchains = {name: find_toolchain(name, spec) for name, spec in project.config.toolchains.items()}
+    findings = examine(line, provider_of(project, chosen), project.profile(arguments.profile))
+    toolchains = {name: provider_of(project, name).find() for name in project.config.toolchains}
     rocm = {name: found.rocm_version if found else None for name, found in toolchains.items()}
 
     rows = [["ok" if each.ok else "LACKS", each.name, f"{each.detail} {each.next_step}"] for each in findings]

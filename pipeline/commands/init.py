@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> Outcome:
         raise BadInput("There is a fork.yaml here already.", "Go on with it, or run this in another folder.")
     if not arguments.source and (arguments.ref or arguments.sha256):
         raise BadInput("--ref and --sha256 describe a source.", "Add --source.")
-    files = _shipped(*_ALWAYS, *([] if arguments.source else ["patches/**/*"]))
+    files = _shipped(*_ALWAYS, *([] if arguments.source else ["patches/**/*", "locks/*"]))
     # Last, so that an interrupted run can be repeated.
     files |= {Path("fork.yaml"): _own_line(arguments)} if arguments.source else _shipped("fork.yaml")
     if taken := [

@@ -1,8 +1,6 @@
 """`torchfork test`."""
 
 import re
-import shutil
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +16,7 @@ from pipeline.errors import BadInput
 from pipeline.report.records import TRIAGE, TriageRecord
 from pipeline.testing.results import Shard, SuiteResult, exit_code
 from pipeline.testing.run import choose_suites, rerun_failures, run_suites
-from pipeline.toolchain import Toolchain, require_toolchain
+from pipeline.toolchain import Toolchain, provider_of
 from pipeline.triage.compare import Triage, compare
 from pipeline.triage.junit import read_reports
 
@@ -114,15 +112,6 @@ def _require_same_upstream(wheel: Wheel, base_path: Path) -> None:
 
 def _toolchain(project: Project, wheel: Wheel, name: str | None, python: str | None) -> Toolchain:
     built_in = wheel.provenance.toolchain if wheel.provenance else ""
-    name = name or (built_in if built_in in project.config.toolchains and not python else "host")
-    spec = project.toolchain(name)
-    if spec.debian and python:
-        raise BadInput(
-            f"Toolchain {name} has its own Python.", "Leave out --python, or use --toolchain host."
-        )
-    if spec.debian:
-        return require_toolchain(name, spec)
-    if not (found := shutil.which(python or sys.executable)):
-        raise BadInput(f"--python {python} is not a program.", "Give its name or path, such as python3.12.")
-    # No installed ROCm is asked for: a wheel may bring its own.
-    return Toolchain(name, str(Path(found).absolute()), env=spec.env)
+    name = name or (built_in if built_in in project.config.toolchains else "host")
+    stated = wheel.provenance.python if wheel.provenance and name == built_in else ""
+    return provider_of(project, name).require_for_tests(python or stated or None)

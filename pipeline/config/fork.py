@@ -15,6 +15,11 @@ from pipeline.config.suites import Suite, require_requirements
 # Names become folders and git refs.
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*\Z")]
 Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}\Z")]
+# build/hook.cmake reads each from the build's configuration.
+Feature = Literal[
+    "rccl", "gloo", "mpi", "tensorpipe", "lapack", "openblas", "mkl", "magma", "openmp", "onednn", "fbgemm",
+    "xnnpack", "kineto", "roctracer", "numpy", "flash-attention", "efficient-attention"
+]  # fmt: skip
 
 
 class Source(Section, frozen=True):
@@ -48,6 +53,8 @@ class Line(Section, frozen=True):
     revision: Annotated[int, Meta(ge=1)] = 1  # raise it whenever the series changes
     toolchain: Name = "host"
     buildable: bool = True
+    archs: tuple[str, ...] = ()  # what to build for on a machine that has no GPU
+    features: tuple[Feature, ...] = ()  # a build that would lack one stops while it configures
     disk_gb: float = 10  # checked before a build starts
     note: str = ""
     env: dict[str, str] = field(default_factory=dict)  # build settings
@@ -62,6 +69,17 @@ class Line(Section, frozen=True):
         require_requirements(self.requirements)
 
 
+class Package(Section, frozen=True):
+    name: str
+    version: str
+    sha256: str
+
+
+class PackageLock(Section, frozen=True):
+    format: Literal[1]
+    packages: tuple[Package, ...]
+
+
 class PackageStep(Section, frozen=True):
     packages: tuple[str, ...]
     suite: Name | None = None  # another suite than the root's, used only for these and what they need
@@ -71,6 +89,9 @@ class DebianRoot(Section, frozen=True):
     suite: Name
     install: tuple[PackageStep, ...]
     headers: tuple[PackageStep, ...] = ()  # only their /usr/include is taken, and nothing that they need
+    lock: str = ""  # a file of ROCm's packages, each unpacked from whichever suite has it
+    unpack: tuple[PackageStep, ...] = ()  # all their files are taken, and nothing that they need
+    for_tests: tuple[PackageStep, ...] = ()  # their files replace the root's, only while tests run
     mirror: str = ""
     disk_gb: float = 2  # checked before anything is downloaded
 
@@ -78,6 +99,7 @@ class DebianRoot(Section, frozen=True):
 class ToolchainSpec(Section, frozen=True):
     debian: DebianRoot | None = None  # without it, the ROCm installed on this machine
     rocm: str = ""  # the major.minor version that it must have
+    lacks: tuple[Feature, ...] = ()  # features that a line may require, and that this one does without
     env: dict[str, str] = field(default_factory=dict)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pipeline.config.document import read_document
-from pipeline.config.fork import ForkConfig, Line, Profile, ToolchainSpec
+from pipeline.config.fork import DebianRoot, ForkConfig, Line, Package, PackageLock, Profile, ToolchainSpec
 from pipeline.config.sets import PatchSet
 from pipeline.config.transaction import finish_interrupted
 from pipeline.errors import BadInput, unknown_name
@@ -65,6 +65,9 @@ class Project:
 
     def toolchain(self, name: str) -> ToolchainSpec:
         return _choose("toolchain", name, {"host": ToolchainSpec(), **self.config.toolchains})
+
+    def locked_packages(self, recipe: DebianRoot) -> tuple[Package, ...]:
+        return read_document(self.root / recipe.lock, PackageLock).packages if recipe.lock else ()
 
     def profile(self, name: str) -> Profile:
         return _choose("profile", name, self.config.profiles)

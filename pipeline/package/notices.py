@@ -1,7 +1,6 @@
 """The licence notices of the libraries that a wheel bundles."""
 
 import re
-import shutil
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,6 +9,7 @@ from pipeline.errors import BadInput
 from pipeline.toolchain import Toolchain
 
 _COMMON_LICENCES = "/usr/share/common-licenses"
+_DPKG_OWNER = r"(?m)^([a-z0-9][a-z0-9+.-]+)(?::\w+)?: /"
 
 
 def collect_notices(
@@ -36,15 +36,16 @@ def collect_notices(
 
 
 def _from_package(path: str, toolchain: Toolchain) -> bytes:
-    files: list[str] = []
-    if toolchain.root or shutil.which("dpkg-query"):
-        # dpkg knows a file by the path that it was shipped under, which may be from before /usr was merged.
-        asked = toolchain.run(["dpkg-query", "--search", path, path.removeprefix("/usr")], check=False)
-        owners = re.findall(r"^([a-z0-9][a-z0-9+.-]+)(?::\w+)?: /", asked.output, re.MULTILINE)
-        files = [f"/usr/share/doc/{package}/copyright" for package in owners[:1]]
-    if not files and not toolchain.root and shutil.which("rpm"):
-        asked = toolchain.run(["rpm", "--query", "--licensefiles", "--file", path], check=False)
-        files = [line for line in asked.output.splitlines() if line.startswith("/")]
+    def ask(*command: str) -> str:
+        # Through env, so that a missing program is an empty answer.
+        return toolchain.run(["env", *command], check=False).output
+
+    # dpkg knows a file by the path that it was shipped under, which may be from before /usr was merged.
+    owners = re.findall(_DPKG_OWNER, ask("dpkg-query", "--search", path, path.removeprefix("/usr")))
+    if owners:
+        files = [f"/usr/share/doc/{owners[0]}/copyright"]
+    else:
+        files = re.findall(r"(?m)^/.*", ask("rpm", "--query", "--licensefiles", "--file", path))
     return b"\n".join(filter(None, (_read(toolchain.host_path(file)) for file in files)))
 
 

@@ -14,7 +14,7 @@ from pipeline.source.mirror import without_credentials
 _OFF = ("0", "OFF", "FALSE", "NO", "N")
 
 
-def provenance_of(project: Project, fork: Fork, target: Target) -> Provenance:
+def provenance_of(project: Project, fork: Fork, target: Target, features: tuple[str, ...]) -> Provenance:
     choices = {choice.name: choice for choice in fork.series}
     fates = tuple(
         PatchFate(
@@ -47,6 +47,7 @@ def provenance_of(project: Project, fork: Fork, target: Target) -> Provenance:
         python=target.python,
         profile=target.profile_name,
         optimised=target.profile.optimise,
+        features=features,
         features_off=tuple(
             sorted(name for name, value in switches.items() if value.upper() in _OFF and name != "USE_CCACHE")
         ),

@@ -13,7 +13,7 @@ from pipeline.errors import BadInput
 from pipeline.files import sha256_of
 from pipeline.provenance import Provenance
 from pipeline.series.fork import Fork, make_fork
-from pipeline.toolchain import find_toolchain
+from pipeline.toolchain import provider_of
 
 _GO_BACK = "Check out the project as it was when that wheel was built."
 
@@ -35,7 +35,7 @@ def request_from_wheel(project: Project, path: Path) -> Request:
         heading = f"Fork commit {stated.commit} cannot be made again:"
         raise BadInput("\n  ".join([heading, *missing]), _GO_BACK)
     say(f"Made fork commit {stated.commit} again")
-    toolchain = find_toolchain(stated.toolchain, project.toolchain(stated.toolchain))
+    toolchain = provider_of(project, stated.toolchain).find()
     if toolchain and (gone := set(stated.toolchain_packages) - set(toolchain.packages)):
         warn(f"the toolchain now differs in {', '.join(sorted(package.name for package in gone))}")
     return Request(

@@ -8,6 +8,7 @@ from pipeline.config.project import Project
 from pipeline.errors import BadInput
 from pipeline.release.gates import required_suites
 from pipeline.release.matrix import target_label, targets
+from pipeline.toolchain import provider_of
 
 
 def build_jobs(project: Project) -> list[dict[str, str]]:
@@ -26,7 +27,7 @@ def gpu_jobs(project: Project) -> list[dict[str, str]]:
 def release_workflow(project: Project) -> str:
     actions, suites = project.config.release.actions, required_suites(project)
     for job in build_jobs(project):
-        if not project.toolchain(job["toolchain"]).debian and not job["container"]:
+        if not provider_of(project, job["toolchain"]).brings_rocm and not job["container"]:
             raise BadInput(
                 f"Target {job['name']} needs an image that has ROCm.",
                 f"In fork.yaml, under release > actions, give `containers: {{{job['toolchain']}: IMAGE}}`.",

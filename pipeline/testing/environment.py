@@ -11,8 +11,6 @@ import msgspec
 from pipeline import machine, process
 from pipeline.audit.archive import Wheel
 from pipeline.errors import BadInput, Failed, MachineLacks, TorchforkError
-from pipeline.installer import pip_install
-from pipeline.testing.wheelhouse import fill_wheelhouse
 from pipeline.toolchain import Toolchain
 
 _INSIDE = Path(__file__).with_name("inside")
@@ -67,27 +65,16 @@ class Environment:
 
 
 def create_environment(toolchain: Toolchain, folder: Path) -> Environment:
-    """An empty one. It gets no pip of its own, which would bring setuptools with it."""
     shutil.copytree(_INSIDE, folder / "inside", ignore=shutil.ignore_patterns("__*"))
-    toolchain.run([toolchain.python, "-m", "venv", "--without-pip", folder / "venv"], writable=[folder])
+    toolchain = toolchain.for_tests()
+    toolchain.create_venv(folder / "venv")
     return Environment(toolchain, folder, folder.parent)
 
 
 def install(wheel: Wheel, requirements: Sequence[str], toolchain: Toolchain, folder: Path) -> Environment:
     machine.require_disk(folder, sum(wheel.sizes.values()) / machine.GB, "the installed wheel")
     environment = create_environment(toolchain, folder)
-    wanted: list[str | Path] = ["--no-compile", "--no-warn-script-location", wheel.path, *requirements]
-    if toolchain.root is None:
-        finished = pip_install(environment.python, wanted)
-    else:
-        # A root has no network, and pip's index, proxy and certificates are set up on the host.
-        wheelhouse, pip = fill_wheelhouse(toolchain, [*map(str, wheel.requirements), *requirements])
-        finished = toolchain.run(
-            [environment.python, pip, "install", "--no-index", "--find-links", wheelhouse, *wanted],
-            readable=[wheelhouse, wheel.path],
-            writable=[folder],
-            check=False,
-        )
+    finished = toolchain.pip_install(folder / "venv", requirements, wheel.path)
     if finished.code:
         raise _explain(finished, wheel, toolchain)
     return environment
@@ -99,7 +86,7 @@ def _explain(finished: process.Finished, wheel: Wheel, toolchain: Toolchain) -> 
     if re.search("not a supported wheel|requires a different Python", finished.output):
         return BadInput(
             f"{wheel.path.name} is not for the Python of toolchain {toolchain.name} ({toolchain.python}).",
-            "Choose another --toolchain, or --toolchain host with --python.",
+            "Choose another with --python or --toolchain.",
         )
     if "No matching distribution" in finished.output:
         return MachineLacks(

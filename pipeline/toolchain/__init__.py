@@ -1,22 +1,15 @@
-"""Where commands run and which ROCm they see: the host's, or a provisioned Debian root."""
+"""Where commands run and which ROCm they see. Nothing outside this folder asks which kind it holds."""
 
-from pipeline.config.fork import ToolchainSpec
-from pipeline.errors import MachineLacks
-from pipeline.toolchain.host import host_toolchain
-from pipeline.toolchain.model import Package, Toolchain
-from pipeline.toolchain.provision import provision_root, provisioned_root
+from pipeline.config.project import Project
+from pipeline.toolchain.debian_root import DebianProvider
+from pipeline.toolchain.host import HostProvider
+from pipeline.toolchain.interface import Provider, Toolchain
 
-__all__ = ["Package", "Toolchain", "find_toolchain", "require_toolchain"]
-
-
-def find_toolchain(name: str, spec: ToolchainSpec) -> Toolchain | None:
-    """The toolchain if it is ready for use; nothing is installed."""
-    try:
-        return provisioned_root(name, spec) if spec.debian else host_toolchain(name, spec)
-    except MachineLacks:
-        return None
+__all__ = ["Provider", "Toolchain", "provider_of"]
 
 
-def require_toolchain(name: str, spec: ToolchainSpec) -> Toolchain:
-    """The toolchain, provisioned first where it is a Debian root that is not there yet."""
-    return provision_root(name, spec, spec.debian) if spec.debian else host_toolchain(name, spec)
+def provider_of(project: Project, name: str) -> Provider:
+    spec = project.toolchain(name)
+    if spec.debian:
+        return DebianProvider(name, spec, spec.debian, project.locked_packages(spec.debian))
+    return HostProvider(name, spec)

@@ -4,28 +4,79 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.config.fork import ToolchainSpec
 from pipeline.errors import MachineLacks
-from pipeline.process import run
-from pipeline.toolchain.model import Toolchain, major_minor
+from pipeline.process import Command, Finished, run
+from pipeline.toolchain.interface import Access, Provider, Toolchain
+from pipeline.toolchain.pip import pip_install
+from pipeline.toolchain.pythons import installed_python
+from pipeline.versions import major_minor
 
 _AMD_DEFAULT = Path("/opt/rocm")
 _COMPILER_CHOICE = ("CC", "CXX", "HIP_CLANG_PATH", "HIP_DEVICE_LIB_PATH")
+_LAYOUT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
 
 
-def host_toolchain(name: str, spec: ToolchainSpec) -> Toolchain:
-    rocm = _find_rocm(spec.env.get("ROCM_PATH") or os.environ.get("ROCM_PATH"))
-    version = _version_of(rocm)
-    if spec.rocm and major_minor(version) != spec.rocm:
-        raise MachineLacks(
-            f"Toolchain {name} needs ROCm {spec.rocm}, but {rocm} holds {version}.",
-            "Set ROCM_PATH to that version, or change `rocm` in fork.yaml.",
-        )
-    chosen = {variable: os.environ[variable] for variable in _COMPILER_CHOICE if variable in os.environ}
-    env = {"ROCM_PATH": str(rocm), "HIP_PATH": str(rocm), **chosen, **spec.env}
-    return Toolchain(name, sys.executable, version, env=env)
+class HostToolchain(Toolchain):
+    def host_command(self, command: Command, access: Access) -> Command:
+        return command
+
+    def host_path(self, path: str | Path) -> Path:
+        return Path(path)
+
+    def with_python(self, wanted: str | None) -> Toolchain:
+        if wanted is None or self.has_python(wanted):
+            return self
+        return replace(self, python=str(installed_python(wanted)))
+
+    def pip_install(self, venv: Path, requirements: Sequence[str], wheel: Path | None = None) -> Finished:
+        return pip_install(venv / "bin/python", [*([wheel] if wheel else []), *requirements])
+
+    def inherited_environment(self) -> dict[str, str]:
+        inherited = {name: os.environ[name] for name in _LAYOUT if name in os.environ}
+        if (rocm := self.env.get("ROCM_PATH", "/usr")) != "/usr":
+            folders = (f"{rocm}/lib", inherited.get("LD_LIBRARY_PATH"))  # the loader may not know that ROCm
+            inherited["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        return super().inherited_environment() | inherited
+
+
+@dataclass(frozen=True)
+class HostProvider(Provider):
+    brings_rocm = False
+
+    def find(self) -> Toolchain | None:
+        try:
+            return self.require()
+        except MachineLacks:
+            return None
+
+    def require(self) -> Toolchain:
+        rocm = _find_rocm(self.spec.env.get("ROCM_PATH") or os.environ.get("ROCM_PATH"))
+        version = _version_of(rocm)
+        if self.spec.rocm and major_minor(version) != self.spec.rocm:
+            raise MachineLacks(
+                f"Toolchain {self.name} needs ROCm {self.spec.rocm}, but {rocm} holds {version}.",
+                "Set ROCM_PATH to that version, or change `rocm` in fork.yaml.",
+            )
+        chosen = {variable: os.environ[variable] for variable in _COMPILER_CHOICE if variable in os.environ}
+        env = {"ROCM_PATH": str(rocm), "HIP_PATH": str(rocm), **chosen, **self.spec.env}
+        return HostToolchain(self.name, sys.executable, version, env)
+
+    def diagnose(self) -> str:
+        found = self.require()
+        compiler = found.env.get("CXX", "c++")
+        if not shutil.which(compiler):
+            raise MachineLacks(f"There is no {compiler}.", "Install a C++ compiler, or set CXX to one.")
+        if not shutil.which("patchelf"):
+            raise MachineLacks("There is no patchelf, which packaging needs.", "Install it.")
+        return f"ROCm {found.rocm_version} in {found.env['ROCM_PATH']}"
+
+    def require_for_tests(self, python: str | None) -> Toolchain:
+        # No installed ROCm is asked for: a wheel may bring its own.
+        return HostToolchain(self.name, sys.executable, env=self.spec.env).with_python(python)
 
 
 def _find_rocm(stated: str | None) -> Path:

@@ -2,11 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.errors import MachineLacks
 from pipeline.process import run
+from pipeline.toolchain.interface import Access
 
 _SYSTEM_FOLDERS = ("usr", "etc", "bin", "sbin", "lib", "lib64", "var/lib/dpkg")
 _PACKAGE_CACHE = "/var/cache/apt/archives"
@@ -16,33 +16,39 @@ _HOST_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 CERTIFICATES = "/tmp/host-certificates.crt"
 
 
-def for_work(
-    root: Path, cwd: Path | None, readable: Sequence[Path], writable: Sequence[Path], network: bool
-) -> list[str]:
-    """The root read-only. Without `network` it has only a loopback of its own."""
-    words = [
-        *_isolation(),
-        *([] if network else ["--unshare-net"]),
-        "--hostname",
-        "localhost",
-        "--unshare-uts",
-    ]
+def for_work(root: Path, access: Access, overlay: Path | None = None) -> list[str]:
+    """The root read-only, with the files of `overlay` in place of its own of the same name."""
+    words = [*_isolation(), "--hostname", "localhost", "--unshare-uts"]
+    words += [] if access.network else ["--unshare-net"]  # it then has only a loopback of its own
     for folder in _SYSTEM_FOLDERS:
         path = root / folder
         words += ["--symlink", os.readlink(path)] if path.is_symlink() else ["--ro-bind-try", str(path)]
         words.append(f"/{folder}")
+    words += _laid_over(root, overlay) if overlay else []
     words += [*_kernel_folders(), "--ro-bind-try", "/sys", "/sys"]
-    for file in _NETWORK_FILES if network else ():
+    for file in _NETWORK_FILES if access.network else ():
         words += ["--ro-bind-try", file, file]
     for device in _GPU_DEVICES:
         words += ["--dev-bind-try", device, device]
-    shared = {path.absolute(): "--ro-bind" for path in readable}
+    cwd, writable = access.cwd, access.writable
+    shared = {path.absolute(): "--ro-bind" for path in access.readable}
     if cwd and not any(cwd.absolute().is_relative_to(path.absolute()) for path in writable):
         shared[cwd.absolute()] = "--ro-bind"
     shared |= {path.absolute(): "--bind" for path in writable}
     for path in sorted(shared):  # outer folders first, or they would hide the inner ones
         words += [shared[path], str(path), str(path)]
     return [*words, "--chdir", str(cwd.absolute() if cwd else "/"), "--"]
+
+
+def _laid_over(root: Path, overlay: Path) -> list[str]:
+    """One mount a file, since mounting a whole overlay needs a newer bubblewrap than Ubuntu 24.04 has."""
+    names = (file.relative_to(overlay) for file in sorted(overlay.rglob("*")) if _is_regular(file))
+    replaced = (name for name in names if _is_regular(root / name))
+    return [word for name in replaced for word in ("--ro-bind", str(overlay / name), f"/{name}")]
+
+
+def _is_regular(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def for_installing(root: Path, package_cache: Path, mirror: str) -> list[str]:

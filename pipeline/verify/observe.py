@@ -14,12 +14,13 @@ from pipeline.files import key_of, locked
 from pipeline.home import home
 from pipeline.process import DISK_FULL, Finished, disk_full
 from pipeline.toolchain import Toolchain
+from pipeline.toolchain.host import HostToolchain
 from pipeline.verify.declared import Declared
 from pipeline.verify.listing import examine
 from pipeline.verify.model import Observation, Verdict
 from pipeline.verify.trees import Side
 
-OWN_PYTHON = Toolchain("", sys.executable)
+OWN_PYTHON = HostToolchain("", sys.executable)
 
 _CANNOT_RUN = 77  # as in Automake
 _OUTPUT = {"isa": ("-S",), "ir": ("-S", "-emit-llvm"), "symbols": ("-c", "--no-gpu-bundle-output")}

@@ -15,7 +15,7 @@ from pipeline.home import home
 from pipeline.landing import Status
 from pipeline.process import workers
 from pipeline.series.fork import Fork
-from pipeline.toolchain import Toolchain, find_toolchain, require_toolchain
+from pipeline.toolchain import Toolchain, provider_of
 from pipeline.verify.conclude import conclude
 from pipeline.verify.declared import Declared, declared_checks
 from pipeline.verify.model import Observation, Verdict, Verification
@@ -60,13 +60,11 @@ def _toolchain(project: Project, name: str, provision: bool) -> Toolchain | str:
     """Or why it cannot be had."""
     if not name:
         return OWN_PYTHON
-    spec = project.toolchain(name)
-    if spec.debian and not provision:
-        return (
-            find_toolchain(name, spec) or f"toolchain {name} is not provisioned; `torchfork verify` does it"
-        )
+    provider = provider_of(project, name)
+    if provider.brings_rocm and not provision:
+        return provider.find() or f"toolchain {name} is not provisioned; `torchfork verify` does it"
     try:
-        return require_toolchain(name, spec)
+        return provider.require()
     except MachineLacks as error:
         return " ".join(str(error).splitlines())
 

@@ -12,8 +12,8 @@ PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
 _MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_NO_DEPS")
 
 
-def pip_install(python: Path, arguments: Command) -> Finished:
+def pip_install(python: Path, wanted: Command) -> Finished:
     """Into the environment of `python`, which needs no pip of its own."""
     env = {name: value for name, value in os.environ.items() if name not in _MISLEADING} | {"PIP_USER": "0"}
-    command: Command = [sys.executable, *PIP, "--python", python, "install", "--no-compile", *arguments]
+    command: Command = [sys.executable, *PIP, "--python", python, "install", "--no-compile", "--", *wanted]
     return run(command, env=env, check=False)

@@ -3,24 +3,21 @@
 import shutil
 import sys
 from collections.abc import Iterable
+from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from pipeline import process
-from pipeline.audit.archive import open_wheel
 from pipeline.errors import MachineLacks
 from pipeline.files import key_of, locked
 from pipeline.home import home
-from pipeline.installer import PIP
-from pipeline.toolchain import Toolchain
+from pipeline.toolchain.pip import PIP
 
 
-def fill_wheelhouse(toolchain: Toolchain, requirements: Iterable[str]) -> tuple[Path, Path]:
-    """The folder of wheels, and a pip that runs from it. It is filled once, so later runs need no network."""
-    asked = toolchain.run([toolchain.python, "-c", "import sys; print(*sys.version_info[:3], sep='.')"])
-    python = asked.output.split()[-1]
-    wanted = {"pip", *_needed_by(python, map(Requirement, requirements))}
+def fill_wheelhouse(python: str, requirements: Iterable[Requirement]) -> tuple[Path, Path]:
+    """For that version of Python: a folder of wheels, and a pip that runs from it. It is filled once."""
+    wanted = {"pip", *_needed_by(python, requirements)}
     folder = home("downloads", "python", key_of(python, sorted(wanted)))
     with locked(home("locks", f"python-{folder.name}"), "the Python packages"):
         if not (folder / "complete").exists():
@@ -32,6 +29,10 @@ def fill_wheelhouse(toolchain: Toolchain, requirements: Iterable[str]) -> tuple[
                 wanted |= _overlooked(python, folder)
             (folder / "complete").touch()
     return folder, next(folder.glob("pip-*.whl")) / "pip"
+
+
+def requirements_of(wheel: Path) -> list[Requirement]:
+    return [Requirement(each) for found in distributions(path=[str(wheel)]) for each in found.requires or ()]
 
 
 def _needed_by(python: str, requirements: Iterable[Requirement]) -> set[str]:
@@ -46,14 +47,10 @@ def _needed_by(python: str, requirements: Iterable[Requirement]) -> set[str]:
 
 def _overlooked(python: str, folder: Path) -> set[str]:
     """pip judges markers by the Python that runs it, whatever --python-version says."""
-    found = set()
-    for path in folder.glob("*.whl"):
-        with open_wheel(path) as wheel:
-            skipped = [
-                each for each in wheel.requirements if each.marker and not each.marker.evaluate({"extra": ""})
-            ]
-        found |= _needed_by(python, skipped)
-    return found
+    declared = (each for wheel in folder.glob("*.whl") for each in requirements_of(wheel))
+    return _needed_by(
+        python, (each for each in declared if each.marker and not each.marker.evaluate({"extra": ""}))
+    )
 
 
 def _download(python: str, requirements: set[str], folder: Path) -> None:
@@ -63,6 +60,6 @@ def _download(python: str, requirements: set[str], folder: Path) -> None:
         if process.DISK_FULL in finished.output:
             raise process.disk_full()
         raise MachineLacks(
-            f"pip could not download what the wheel or the suite requires:\n{finished.tail}",
+            f"pip could not download the required packages:\n{finished.tail}",
             "Check the network and pip's index settings, then run the same command again.",
         )

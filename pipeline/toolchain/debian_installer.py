@@ -1,0 +1,212 @@
+"""Filling a Debian root. Each step can be repeated, so an interrupted run goes on where it stopped."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline import debian
+from pipeline.config.fork import DebianRoot, Package, PackageStep
+from pipeline.console import say, status_line, warn
+from pipeline.errors import MachineLacks
+from pipeline.files import sha256_of, write_atomically
+from pipeline.home import home
+from pipeline.process import DISK_FULL, Finished, disk_full, run
+from pipeline.toolchain import debian_versions, sandbox
+from pipeline.versions import dotted_number
+
+TEST_OVERLAY = "var/lib/torchfork/for-tests"  # the sandbox does not show this folder
+
+_LOCK_SUITES = ("testing", "sid", "experimental")  # a new ROCm moves through these, from last to first
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+_UNPACK = 'dpkg-deb --fsys-tarfile "$0" | tar -x --no-same-owner --keep-directory-symlink -C "$@"'
+
+
+@dataclass(frozen=True)
+class Installer:
+    folder: Path
+    recipe: DebianRoot
+    lock: tuple[Package, ...]
+    mirror: str
+
+    @property
+    def root(self) -> Path:
+        return self.folder / "root"
+
+    @property
+    def cache(self) -> Path:
+        return home("downloads", "debs")
+
+    def provision(self, rocm: str) -> tuple[Package, ...]:
+        """Every package that the compiler and the linker can see."""
+        (self.cache / "partial").mkdir(parents=True, exist_ok=True)
+        if not self.root.exists():
+            self._bootstrap()
+        self._inside("dpkg", "--configure", "--pending")  # in case the last run was cut off
+        self._update_lists()
+        debian.require_fetched(self._apt("install", "--fix-broken"), "an unfinished installation")
+        locked = self._locked_packages()
+        coming = [*self._simulate(), *((each.name, each.version) for each in locked)]
+        debian_versions.require_rocm_version(coming, rocm)
+        for step in self.recipe.install:
+            say(f"Installing {len(step.packages)} packages from {step.suite or self.recipe.suite}")
+            debian.require_fetched(self._apt(*_install(step)), "the toolchain's packages")
+        installed = self._installed_packages()
+        replaced = self._purge_replaced(installed, {each.name for each in locked})
+        unpacked = [
+            *self._unpack([f"{each.name}={each.version}" for each in locked], "/"),
+            *self._unpack(self._names(self.recipe.unpack), "/"),
+            *self._unpack(self._names(self.recipe.headers), "/", "./usr/include"),
+        ]
+        (self.root / TEST_OVERLAY).mkdir(parents=True, exist_ok=True)
+        self._unpack(self._names(self.recipe.for_tests), f"/{TEST_OVERLAY}")
+        debian.require_fetched(self._inside("ldconfig"), "the list of libraries")
+        return (*(each for each in installed if each.name not in replaced), *unpacked)
+
+    def delete_locked_downloads(self) -> None:
+        """They are gigabytes, and the root holds their files."""
+        for package in self.lock:
+            for file in self.cache.glob(f"{package.name}_{dotted_number(package.version)}*"):
+                file.unlink()
+
+    def _bootstrap(self) -> None:
+        """Through a tarball, so that the files belong to the user whichever mode mmdebstrap chose."""
+        debian.require_programs("mmdebstrap")
+        tarball, draft = self.folder / "base.tar", self.folder / "root.draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        options = ['--aptopt={} "{}"'.format(*option.split("=")) for option in debian.APT_OPTIONS]
+        options += ["--variant=apt", "--include=fakeroot,netbase", f"--keyring={debian.KEYRING}"]
+        source = f"deb {self.mirror} {self.recipe.suite} main"
+        command = ["mmdebstrap", *options, self.recipe.suite, str(tarball), source]
+        finished = run(command, log_file=self.folder / "provision.log", check=False)
+        debian.require_fetched(finished, f"Debian {self.recipe.suite}")
+        run(["tar", "-xf", tarball, "-C", draft, "--no-same-owner", "--exclude=./dev/*"])
+        (draft / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
+        draft.rename(self.root)
+        tarball.unlink()
+
+    def _update_lists(self) -> None:
+        recipe = self.recipe
+        steps = (*recipe.install, *recipe.headers, *recipe.unpack, *recipe.for_tests)
+        named = {step.suite for step in steps if step.suite}
+        self._configure_apt(named)
+        debian.require_fetched(self._apt("update", "--error-on=any"), "the package lists")
+        if self.lock:
+            self._configure_apt({*named, *_LOCK_SUITES})
+            # Many mirrors leave out experimental, and the packages may have moved on from there anyway.
+            if (updated := self._apt("update", "--error-on=any")).code:
+                warn(f"the mirror does not serve every suite:\n{_errors_of(updated)}")
+
+    def _configure_apt(self, suites: set[str]) -> None:
+        others = sorted(suites - {self.recipe.suite})
+        sources = [f"deb {self.mirror} {suite} main\n" for suite in [self.recipe.suite, *others]]
+        pins = [f"Package: *\nPin: release {suite}\nPin-Priority: 100\n\n" for suite in others]
+        write_atomically(self.root / "etc/apt/sources.list", "".join(sources))
+        write_atomically(self.root / "etc/apt/preferences.d/torchfork", "".join(pins))
+        if shutil.which("apt-config"):
+            dump = run(["apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy"]).output
+            write_atomically(self.root / "etc/apt/apt.conf.d/50proxy", dump)
+
+    def _simulate(self) -> list[tuple[str, str]]:
+        coming = []
+        for step in self.recipe.install:
+            plan = self._apt("--simulate", *_install(step))
+            if plan.code:
+                raise MachineLacks(
+                    f"apt cannot install the packages from {step.suite or self.recipe.suite}:\n{plan.tail}",
+                    "Correct the toolchain's packages in fork.yaml, or set TORCHFORK_DEBIAN_MIRROR to a "
+                    "snapshot of Debian in which they fit together.",
+                )
+            coming += debian_versions.simulated_packages(plan.output)
+        return coming
+
+    def _locked_packages(self) -> list[Package]:
+        if not self.lock:
+            return []
+        listing = self._inside("apt-cache", "show", "--", *(each.name for each in self.lock), whole=True)
+        offered = debian_versions.offered_packages(listing.output)
+        return [debian_versions.match_lock(each, offered, self._is_later) for each in self.lock]
+
+    def _is_later(self, version: str, other: str) -> bool:
+        return self._inside("dpkg", "--compare-versions", version, "gt", other).code == 0
+
+    def _purge_replaced(self, installed: Sequence[Package], locked: Collection[str]) -> list[str]:
+        """The root's own suite may bring parts of an older ROCm, as MPI does. The build must not find them."""
+        has_hip = any(map(debian_versions.HIP_RUNTIME.fullmatch, locked))
+        names = [each.name for each in installed]
+        older = [
+            name for name in names if name in locked or (has_hip and debian_versions.HIP_RUNTIME.match(name))
+        ]
+        if older:
+            debian.require_fetched(self._inside("dpkg", "--purge", "--force-depends", *older), "one ROCm")
+        return older
+
+    def _names(self, steps: Sequence[PackageStep]) -> list[str]:
+        return [f"{name}/{step.suite or self.recipe.suite}" for step in steps for name in step.packages]
+
+    def _unpack(self, wanted: Sequence[str], folder: str, *only: str) -> list[Package]:
+        """Their files alone: nothing that they depend on comes along, and none of their scripts runs."""
+        if not wanted:
+            return []
+        say(f"Unpacking {len(wanted)} packages")
+        # Away from the cache, since apt lists only what it would have to fetch.
+        listed = self._inside("env", "--chdir=/tmp", "apt-get", "download", "--print-uris", "--", *wanted)
+        debian.require_fetched(listed, "the toolchain's packages")
+        debian.require_fetched(self._apt("download", "--", *wanted), "the toolchain's packages")
+        packages = []
+        for file in re.findall(r"^'\S+' (\S+\.deb) ", listed.output, re.MULTILINE):
+            unpacked = self._inside("bash", "-o", "pipefail", "-c", _UNPACK, file, folder, *only)
+            debian.require_fetched(unpacked, f"the files of {file}")
+            name, version, _ = file.replace("%3a", ":").split("_")
+            packages.append(Package(name, version, sha256_of(self.cache / file)))
+        return packages
+
+    def _installed_packages(self) -> tuple[Package, ...]:
+        listing = self._inside("dpkg-query", "--show", "--showformat=${Package} ${Version} ${Architecture}\n")
+        files = {
+            (name, version): self.cache / f"{name}_{version.replace(':', '%3a')}_{architecture}.deb"
+            for name, version, architecture in map(str.split, listing.output.splitlines())
+        }
+        if from_bootstrap := ["=".join(package) for package, file in files.items() if not file.exists()]:
+            fetched = self._apt("install", "--reinstall", "--download-only", *from_bootstrap)
+            debian.require_fetched(fetched, "the base system's packages")
+        return tuple(Package(name, version, sha256_of(file)) for (name, version), file in files.items())
+
+    def _apt(self, *arguments: str) -> Finished:
+        options = [
+            *debian.APT_OPTIONS,
+            f"Acquire::https::CaInfo={sandbox.CERTIFICATES}",
+            "APT::Sandbox::User=root",
+            "Dpkg::Use-Pty=0",
+            "Dpkg::Options::=--force-unsafe-io",
+        ]
+        flags = ["--yes", "--quiet", "--no-install-recommends", *(f"-o{option}" for option in options)]
+        return self._inside("apt-get", *flags, *arguments)
+
+    def _inside(self, *command: str, whole: bool = False) -> Finished:
+        """With `whole`, all the output is returned instead of logged."""
+        env = {name: os.environ[name] for name in _PROXY_VARIABLES if name in os.environ}
+        env |= {"PATH": "/usr/sbin:/usr/bin", "DEBIAN_FRONTEND": "noninteractive", "LC_ALL": "C.UTF-8"}
+        env["FAKEROOTDONTTRYCHOWN"] = "1"
+        with status_line() as show:
+            finished = run(
+                [*sandbox.for_installing(self.root, self.cache, self.mirror), *command],
+                env=env,
+                log_file=None if whole else self.folder / "provision.log",
+                on_line=lambda line: show(f"  {line.strip()[:76]}"),
+                check=False,
+            )
+        if finished.code and (DISK_FULL in finished.output or "enough free space" in finished.output):
+            raise disk_full()
+        return finished
+
+
+def _install(step: PackageStep) -> list[str]:
+    return ["install", *([f"--target-release={step.suite}"] if step.suite else []), "--", *step.packages]
+
+
+def _errors_of(finished: Finished) -> str:
+    return "\n".join(line for line in finished.output.splitlines() if line.startswith("E: "))

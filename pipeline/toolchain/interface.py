@@ -1,0 +1,150 @@
+"""What every kind of toolchain offers: a `Provider` makes it ready, and a `Toolchain` runs commands."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from pipeline import process
+from pipeline.config.fork import Package, ToolchainSpec
+from pipeline.files import key_of
+from pipeline.versions import major_minor
+
+# All that a command takes from the user's environment, so that a stray CFLAGS cannot change a wheel.
+_GPU_CHOICE = (
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+    "HSA_OVERRIDE_GFX_VERSION",
+)
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a command may touch, besides the toolchain itself. Shared folders keep their paths."""
+
+    cwd: Path | None = None
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    network: bool = False
+
+
+@dataclass(frozen=True)
+class Toolchain(ABC):
+    """A toolchain that is ready for use."""
+
+    name: str
+    python: str  # the interpreter's path, as commands see it
+    rocm_version: str = ""  # in full, such as 7.2.4
+    env: Mapping[str, str] = field(default_factory=dict)
+    packages: tuple[Package, ...] = ()
+
+    @abstractmethod
+    def host_command(self, command: process.Command, access: Access) -> process.Command:
+        """What to start on this machine, so that `command` runs in the toolchain."""
+
+    @abstractmethod
+    def host_path(self, path: str | Path) -> Path:
+        """Where this machine sees one of the toolchain's own files."""
+
+    @abstractmethod
+    def with_python(self, wanted: str | None) -> "Toolchain":
+        """With another interpreter: a version such as 3.12, or a program."""
+
+    @abstractmethod
+    def pip_install(
+        self, venv: Path, requirements: Sequence[str], wheel: Path | None = None
+    ) -> process.Finished:
+        """Into a virtual environment of this toolchain's Python, which needs no pip of its own."""
+
+    def missing_build_requirements(self, requirements: Sequence[str]) -> Sequence[str]:
+        """Those that pip must install before PyTorch's build can start."""
+        return requirements
+
+    def for_tests(self) -> "Toolchain":
+        """With what ROCm needs to run, where the compiler and the linker must not see that."""
+        return self
+
+    @property
+    def rocm_line(self) -> str:
+        return major_minor(self.rocm_version)
+
+    @property
+    def key(self) -> str:
+        """Changes whenever what this toolchain compiles could change."""
+        return key_of(self.rocm_version, dict(self.env), [package.sha256 for package in self.packages])
+
+    def python_version(self) -> str:
+        """In full, such as 3.12.8."""
+        script = "import sys; print(*sys.version_info[:3], sep='.')"
+        return self.run([self.python, "-IS", "-c", script]).output.split()[-1]
+
+    def has_python(self, wanted: str | None) -> bool:
+        return wanted is None or wanted == major_minor(self.python_version())
+
+    def create_venv(self, venv: Path) -> None:
+        """An empty one. It gets no pip of its own, which would bring setuptools with it."""
+        venv.mkdir(parents=True, exist_ok=True)
+        self.run([self.python, "-m", "venv", "--clear", "--without-pip", venv], writable=[venv])
+
+    def environment(self, added: Mapping[str, str] | None = None) -> dict[str, str]:
+        basics = {"PATH": "/usr/bin:/usr/sbin:/bin", "HOME": "/tmp", "LC_ALL": "C.UTF-8"}
+        return {**basics, **self.inherited_environment(), **self.env, **(added or {})}
+
+    def inherited_environment(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in _GPU_CHOICE if name in os.environ}
+
+    def run(
+        self,
+        command: process.Command,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        readable: Sequence[Path] = (),
+        writable: Sequence[Path] = (),
+        network: bool = False,
+        log_file: Path | None = None,
+        on_line: Callable[[str], None] | None = None,
+        timeout: float | None = None,
+        check: bool = True,
+    ) -> process.Finished:
+        return process.run(
+            self.host_command(command, Access(cwd, readable, writable, network)),
+            cwd=cwd,
+            env=self.environment(env),
+            log_file=log_file,
+            on_line=on_line,
+            timeout=timeout,
+            check=check,
+            title=Path(command[0]).name,
+        )
+
+
+@dataclass(frozen=True)
+class Provider(ABC):
+    """A toolchain as `fork.yaml` describes it. It may not be on this machine yet."""
+
+    name: str
+    spec: ToolchainSpec
+
+    brings_rocm: ClassVar[bool]  # whether `require` can download it
+
+    @abstractmethod
+    def find(self) -> Toolchain | None:
+        """The toolchain if it is ready for use. Nothing is installed."""
+
+    @abstractmethod
+    def require(self) -> Toolchain:
+        """The toolchain, provisioned first if need be. Raises MachineLacks where it cannot be had."""
+
+    @abstractmethod
+    def diagnose(self) -> str:
+        """Its state in one line, or MachineLacks with what a build would miss. Nothing is installed."""
+
+    def require_for_tests(self, python: str | None) -> Toolchain:
+        return self.require().with_python(python)
+
+    def disk_gb_to_provision(self) -> float:
+        return 0

@@ -1,0 +1,56 @@
+"""A toolchain that is a folder holding a whole system, which commands enter through the sandbox."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from pipeline import process
+from pipeline.toolchain import sandbox
+from pipeline.toolchain.interface import Access, Toolchain
+from pipeline.toolchain.pythons import portable_python
+from pipeline.toolchain.wheelhouse import fill_wheelhouse, requirements_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxedToolchain(Toolchain):
+    root: Path
+    test_overlay: Path | None = None  # its files take the place of the root's while tests run
+    testing: bool = False
+    python_folders: tuple[Path, ...] = field(default=())  # of an interpreter from outside the root
+
+    def host_command(self, command: process.Command, access: Access) -> process.Command:
+        access = replace(access, readable=[*access.readable, *self.python_folders])
+        return [*sandbox.for_work(self.root, access, self.test_overlay if self.testing else None), *command]
+
+    def host_path(self, path: str | Path) -> Path:
+        if any(map(Path(path).is_relative_to, self.python_folders)):
+            return Path(path)
+        return self.root / Path(path).relative_to("/")
+
+    def with_python(self, wanted: str | None) -> Toolchain:
+        if wanted is None or self.has_python(wanted):
+            return self
+        program, prefix = portable_python(wanted)
+        return replace(self, python=str(program), python_folders=(prefix,))
+
+    def pip_install(
+        self, venv: Path, requirements: Sequence[str], wheel: Path | None = None
+    ) -> process.Finished:
+        # The sandbox has no network, and pip's index, proxy and certificates are set up on the host.
+        wheels = [wheel] if wheel else []
+        needed = [*map(Requirement, requirements), *(requirements_of(wheel) if wheel else [])]
+        wheelhouse, pip = fill_wheelhouse(self.python_version(), needed)
+        options: process.Command = ["--no-index", "--no-compile", "--find-links", wheelhouse]
+        command = [venv / "bin/python", pip, "install", *options, "--", *wheels, *requirements]
+        return self.run(command, readable=[wheelhouse, *wheels], writable=[venv], check=False)
+
+    def missing_build_requirements(self, requirements: Sequence[str]) -> Sequence[str]:
+        if not self.python_folders:
+            return ()  # the root has them as packages of its own
+        # With the root's CMake and ninja, every Python gets the same commands, and so shares the cache.
+        return [each for each in requirements if Requirement(each).name not in ("cmake", "ninja")]
+
+    def for_tests(self) -> Toolchain:
+        return replace(self, testing=True)
