@@ -58,6 +58,9 @@ packages:
   - name: libhipsolver-dev
     version: 7.2.4-1~exp1
     sha256: f964429eabebf17fe7e1f04039c7c4217e6a5e92e0d02f957b74f2adf2e254bc
+  - name: libhipsolver-fortran1
+    version: 7.2.4-1~exp1
+    sha256: e6651213d1fe9560727a3a2bd522fd172ce3b6aed6a47295b24683172604a515
   - name: libhipsolver1
     version: 7.2.4-1~exp1
     sha256: 140196e1838b17f7503cd7415e74dbc0074629b471b61590ebd22fc677b68c86
