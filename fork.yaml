@@ -93,6 +93,7 @@ toolchains:
       HIP_CLANG_PATH: /usr/lib/llvm-22/bin
       HIP_DEVICE_LIB_PATH: /usr/lib/llvm-22/lib/clang/22/amdgcn/bitcode
       BLAS: OpenBLAS
+      USE_KINETO: 1
       USE_MPI: 0
       USE_MAGMA: 0
   debian-rocm6.4:

@@ -8,9 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from pipeline.config.project import Project
-from pipeline.git import TOOL_IDENTITY, Repository
-from pipeline.source import fetch_base
+from pipeline.fork.source import fetch_base
+from pipeline.project.loading import Project
+from pipeline.support.git import TOOL_IDENTITY, Repository
 
 TURNS = 3
 IDENTITY = {"GIT_COMMITTER_NAME": "Benchmark", "GIT_COMMITTER_EMAIL": "benchmark@localhost"}

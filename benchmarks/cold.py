@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from pipeline.build.target import Target
-from pipeline.files import write_atomically
-from pipeline.home import home
+from pipeline.support.files import write_atomically
+from pipeline.support.folders import home
 
 
 class ColdCost(msgspec.Struct, frozen=True):

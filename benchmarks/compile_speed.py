@@ -24,12 +24,12 @@ from pipeline.build.target import choose_archs
 from pipeline.build.tools import install_tools
 from pipeline.build.units import Unit, Units
 from pipeline.build.workspace import Workspace, source_commit
-from pipeline.config.project import Project
-from pipeline.console import status_line
-from pipeline.files import write_json
-from pipeline.home import home
-from pipeline.process import workers
-from pipeline.series.fork import make_fork
+from pipeline.fork.series import make_fork
+from pipeline.project.loading import Project
+from pipeline.support.console import status_line
+from pipeline.support.files import write_json
+from pipeline.support.folders import home
+from pipeline.support.process import workers
 
 MEASURE = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1], shell=True, check=True); "

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from pipeline.audit.bundles import read_bundles
 from pipeline.toolchain import Toolchain
+from pipeline.wheel.bundles import read_bundles
 
 # Addresses, and the numbers of local labels and strings, depend on the order in which code was emitted.
 _INCIDENTAL = re.compile(

@@ -23,15 +23,15 @@ from pathlib import Path
 import yaml
 from cold import cold_cost
 
-from pipeline import machine
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.target import choose_archs
 from pipeline.build.tools import cache_folder
 from pipeline.build.workspace import Workspace
-from pipeline.config.project import Project
-from pipeline.home import home
-from pipeline.maintain.yamltext import YamlText
-from pipeline.series.fork import Fork, make_fork
+from pipeline.fork.series import Fork, make_fork
+from pipeline.project.loading import Project
+from pipeline.project.yamltext import YamlText
+from pipeline.support import machine
+from pipeline.support.folders import home
 
 SET = "benchmark"
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CHECKOUT
+from tests.helpers import CHECKOUT
 
 
 @pytest.fixture(autouse=True)

@@ -28,7 +28,7 @@ jobs:
         env:
           REQUIREMENT: ${{ vars.TORCHFORK_REQUIREMENT }}
         run: |
-          if [ -f pipeline/commands/bot.py ]; then REQUIREMENT=${REQUIREMENT:-.}; fi
+          if [ -f pipeline/cli/bot.py ]; then REQUIREMENT=${REQUIREMENT:-.}; fi
           pip install -- "${REQUIREMENT:?set the repository variable TORCHFORK_REQUIREMENT to where pip finds torchfork}"
           sudo apt-get update
           sudo apt-get install --yes debian-archive-keyring

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pipeline.build.tools import SETUPTOOLS_OPTIONS
 from pipeline.build.workspace import Workspace
-from pipeline.console import say
-from pipeline.errors import BadInput, MachineLacks
-from pipeline.files import key_of, write_atomically
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.files import key_of, write_atomically
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline import machine
 from pipeline.build.backend import backend_for
 from pipeline.build.watch import BuildWatcher
 from pipeline.build.workspace import Workspace, source_commit
-from pipeline.config.fork import Profile
-from pipeline.console import duration, say, status_line, warn
-from pipeline.errors import Failed, MachineLacks
-from pipeline.files import key_of, write_atomically
-from pipeline.process import Finished, disk_full
-from pipeline.series.blame import patches_touching
-from pipeline.series.fork import Fork
+from pipeline.fork.blame import patches_touching
+from pipeline.fork.series import Fork
+from pipeline.project.fork_yaml import Profile
+from pipeline.support import machine
+from pipeline.support.console import duration, say, status_line, warn
+from pipeline.support.errors import Failed, MachineLacks
+from pipeline.support.files import key_of, write_atomically
+from pipeline.support.process import Finished, disk_full
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from pipeline import debian, git, machine
 from pipeline.build.compile import choose_jobs, memory_per_job
-from pipeline.config.fork import Line, Profile
-from pipeline.console import size
-from pipeline.errors import MachineLacks
-from pipeline.home import home
+from pipeline.project.fork_yaml import Line, Profile
+from pipeline.support import debian, git, machine
+from pipeline.support.console import size
+from pipeline.support.errors import MachineLacks
+from pipeline.support.folders import home
 from pipeline.toolchain import Provider
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from pipeline.build.doctor import examine, require_healthy
 from pipeline.build.target import Target
-from pipeline.config.fork import Line
-from pipeline.config.project import Project
-from pipeline.console import say
-from pipeline.errors import BadInput, MachineLacks
+from pipeline.project.fork_yaml import Line
+from pipeline.project.loading import Project
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.versions import major_minor
 from pipeline.toolchain import Toolchain, provider_of
-from pipeline.versions import major_minor
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from pipeline import machine
-from pipeline.config.fork import Line, Profile
-from pipeline.errors import BadInput, unknown_name
+from pipeline.project.fork_yaml import Line, Profile
+from pipeline.support import machine
+from pipeline.support.errors import BadInput, unknown_name
 from pipeline.toolchain import Toolchain
 
 DEFAULT_ARCH = "gfx90a"

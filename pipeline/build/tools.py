@@ -7,10 +7,10 @@ import shlex
 from pathlib import Path
 
 from pipeline.build.target import Target
-from pipeline.console import say
-from pipeline.errors import MachineLacks
-from pipeline.files import code_key, key_of, write_atomically
-from pipeline.home import home
+from pipeline.support.console import say
+from pipeline.support.errors import MachineLacks
+from pipeline.support.files import code_key, key_of, write_atomically
+from pipeline.support.folders import home
 from pipeline.toolchain import Toolchain
 
 HOOK = Path(__file__).with_name("hook.cmake")

@@ -13,15 +13,15 @@ from pipeline.build.compile import choose_jobs
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.units import SOURCES, Units
 from pipeline.build.workspace import Workspace, source_commit
-from pipeline.config.project import Project
-from pipeline.console import say
-from pipeline.errors import Failed
-from pipeline.files import key_of, write_atomically
-from pipeline.process import Command, workers
-from pipeline.series.blame import patches_touching
-from pipeline.series.fork import Fork
-from pipeline.series.hipify import neutral_path
-from pipeline.verify.trees import hipified_base
+from pipeline.checks.trees import hipified_base
+from pipeline.fork.blame import patches_touching
+from pipeline.fork.hipify import neutral_path
+from pipeline.fork.series import Fork
+from pipeline.project.loading import Project
+from pipeline.support.console import say
+from pipeline.support.errors import Failed
+from pipeline.support.files import key_of, write_atomically
+from pipeline.support.process import Command, workers
 
 _CODE = (*SOURCES, ".h", ".hpp", ".cuh")
 _USERS_OF_A_HEADER = 3

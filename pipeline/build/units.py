@@ -13,9 +13,9 @@ from pipeline.build.backend import Backend
 from pipeline.build.compile import explain_failure
 from pipeline.build.watch import BuildWatcher
 from pipeline.build.workspace import Workspace
-from pipeline.console import say
-from pipeline.process import Command
-from pipeline.series.fork import Fork
+from pipeline.fork.series import Fork
+from pipeline.support.console import say
+from pipeline.support.process import Command
 
 SOURCES = (".c", ".cc", ".cpp", ".cu", ".hip")
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from pipeline.build.launcher.__main__ import KILLED
-from pipeline.console import duration
-from pipeline.process import DISK_FULL
+from pipeline.support.console import duration
+from pipeline.support.process import DISK_FULL
 
 _STEP = re.compile(r"\[(\d+)/(\d+)\] ")
 _ERROR = re.compile(r"^(?P<file>[^\s:][^:]*)(:\d+){0,2}: (fatal )?error: |^CMake Error( at (?P<list>[^:]+))?")

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from pipeline.build.target import Target
 from pipeline.build.tools import HOOK, REMOTE_CACHE, cache_folder, install_tools, launcher_key
-from pipeline.console import say
-from pipeline.files import key_of, locked, write_atomically
-from pipeline.git import Repository
-from pipeline.home import home
-from pipeline.process import Command, Finished
-from pipeline.series.fork import Fork
-from pipeline.trees import derive, sync_folder
+from pipeline.fork.series import Fork
+from pipeline.support.console import say
+from pipeline.support.files import key_of, locked, write_atomically
+from pipeline.support.folders import home
+from pipeline.support.git import Repository
+from pipeline.support.process import Command, Finished
+from pipeline.support.trees import derive, sync_folder
 
 # What a build copies together for the wheel. Left in place, it would carry a removed patch's files along.
 _STAGED = (

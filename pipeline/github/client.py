@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 import requests
 
-from pipeline.console import duration, log, say
-from pipeline.errors import BadInput, MachineLacks
 from pipeline.github.failures import Refused, Unanswered, rate_limit_delay
+from pipeline.support.console import duration, log, say
+from pipeline.support.errors import BadInput, MachineLacks
 
 T = TypeVar("T")
 

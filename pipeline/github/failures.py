@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from pipeline.errors import BadInput, MachineLacks
+from pipeline.support.errors import BadInput, MachineLacks
 
 _NEXT_STEPS = {
     401: "Set GITHUB_TOKEN to a token that has not expired.",

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from pipeline.errors import BadInput
 from pipeline.github import replies
 from pipeline.github.client import Client, not_github
 from pipeline.github.failures import Refused
+from pipeline.support.errors import BadInput
 
 T = TypeVar("T")
 

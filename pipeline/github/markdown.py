@@ -4,7 +4,7 @@ import re
 
 import jinja2
 
-from pipeline import templating
+from pipeline.support import templating
 
 LONGEST_BODY = 65_536
 _LINES_IN_A_BLOCK = 80

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.console import say
-from pipeline.errors import BadInput
-from pipeline.files import sha256_of
 from pipeline.github.hosted import Hosted, convert
 from pipeline.github.replies import Asset, Clonable, Release
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput
+from pipeline.support.files import sha256_of
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from typing import Literal
 
 import msgspec
 
-from pipeline.config.document import Section
-from pipeline.config.project import Project
-from pipeline.errors import BadInput
-from pipeline.files import write_json
-from pipeline.git import TOOL_IDENTITY
-from pipeline.maintain.draft import drafting
+from pipeline.fork.series import Fork
 from pipeline.maintain.forks import Forks, Layer
 from pipeline.maintain.worktree import WORK, WorkTree, work_folder
-from pipeline.patchfile import read_commit
-from pipeline.series.fork import Fork
+from pipeline.patching.patchfile import read_commit
+from pipeline.project.document import Section
+from pipeline.project.draft import drafting
+from pipeline.project.loading import Project
+from pipeline.support.errors import BadInput
+from pipeline.support.fast_import import fast_import
+from pipeline.support.files import write_json
 
 BRANCH = "patches"
 TRAILER = "Torchfork-Patch"
@@ -106,7 +106,7 @@ def open_branch(project: Project, line: str, layer: Layer, restart: bool = False
         kept_as = _keep(tree) if has_edits else None
         head = _with_trailers(fork, base, commits)
         tree.check_out(BRANCH, head)
-        tree.repo.run("update-ref", "refs/tags/base", base)
+        tree.repo.set_ref("refs/tags/base", base)
         write_opened(tree, line, layer, tip, head)
         return Branch(line, tree.folder, base, head, tuple(commits), kept_as)
 
@@ -126,26 +126,20 @@ def _require_nothing_lost(tree: WorkTree, dirty: bool, unexported: bool) -> None
 def _keep(tree: WorkTree) -> str:
     commit = tree.repo.resolve(BRANCH)
     name = f"before-{commit[:8]}"
-    tree.repo.run("update-ref", f"refs/heads/{name}", commit)
+    tree.repo.set_ref(f"refs/heads/{name}", commit)
     return name
 
 
 def _with_trailers(fork: Fork, base: str, commits: dict[str, str]) -> str:
     """The same commits, each saying which patch it is. The trailer survives whatever git does to them."""
-    if not commits:
-        return base
-    ref = "refs/torchfork/edit"
-    stream = [f"reset {ref}\nfrom {base}\n".encode()]
-    for name, commit in commits.items():
-        text = read_commit(fork.repo, commit)
-        message = f"{text.message}\n{TRAILER}: {name}\n".encode()
-        tree = (fork.repo.read(commit) or b"").split()[1].decode()
-        head = (
-            f"commit {ref}\nmark :1\nauthor {text.author}\ncommitter {TOOL_IDENTITY}\ndata {len(message)}\n"
-        )
-        stream.append(head.encode() + message + f'M 040000 {tree} ""\n\n'.encode())
-    stream.append(f"get-mark :1\nreset {ref}\n\n".encode())
-    return fork.repo.text("fast-import", "--quiet", "--date-format=raw-permissive", stdin=b"".join(stream))
+    with fast_import(fork.repo, base) as writer:
+        for name, commit in commits.items():
+            text = read_commit(fork.repo, commit)
+            tree = (fork.repo.read(commit) or b"").split()[1].decode()
+            writer.commit(
+                f"{text.message}\n{TRAILER}: {name}\n".encode(), {"": ("040000", tree)}, text.author
+            )
+        return [base, *writer.finish()][-1]
 
 
 def _file(tree: WorkTree) -> Path:

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from pipeline.config.project import Project
-from pipeline.console import warn
-from pipeline.git import Repository
-from pipeline.landing import FileConflict, FileEdit, Landed, Status, Step, change_from_commit
-from pipeline.maintain.forks import patch_name
-from pipeline.series.fork import Fork
-from pipeline.verify.model import CheckResult
-from pipeline.verify.output import evidence_text
-from pipeline.verify.run import verify
+from pipeline.checks.model import CheckResult
+from pipeline.checks.output import evidence_text
+from pipeline.checks.run import verify
+from pipeline.fork.selection import patch_name
+from pipeline.fork.series import Fork
+from pipeline.patching.landing import FileConflict, FileEdit, Landed, Status, Step, change_from_commit
+from pipeline.project.loading import Project
+from pipeline.support.console import warn
+from pipeline.support.git import Repository
 
 
 def checked(project: Project, fork: Fork) -> Fork:

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from pipeline.config.fork import Line
-from pipeline.config.sets import PatchEntry
-from pipeline.errors import BadInput
-from pipeline.maintain.draft import Draft, Slot
-from pipeline.maintain.forks import patch_name
-from pipeline.maintain.ranges import are_twins, divide, minor, release, takes
+from pipeline.fork.selection import patch_name
+from pipeline.project.draft import Draft, Slot
+from pipeline.project.fork_yaml import Line
+from pipeline.project.ranges import are_twins, divide, minor, release, takes
+from pipeline.project.sets import PatchEntry
+from pipeline.support.errors import BadInput
 
 
 @dataclass(eq=False)

@@ -3,18 +3,19 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from pipeline.config.project import Project
-from pipeline.console import warn
-from pipeline.errors import BadInput, MachineLacks, unknown_name
-from pipeline.landing import landing_text
+from pipeline.fork.selection import patch_name
+from pipeline.fork.series import Fork
 from pipeline.maintain.branch import TRAILER, read_opened, tree_for, write_opened
-from pipeline.maintain.draft import Saved, drafting
 from pipeline.maintain.edits import Edit, make_edits
-from pipeline.maintain.forks import Forks, Layer, patch_name
+from pipeline.maintain.forks import Forks, Layer
 from pipeline.maintain.matching import Commit, describe, match, require_exportable
 from pipeline.maintain.plan import Planner
 from pipeline.maintain.worktree import WorkTree
-from pipeline.series.fork import Fork
+from pipeline.patching.landing import landing_text
+from pipeline.project.draft import Saved, drafting
+from pipeline.project.loading import Project
+from pipeline.support.console import warn
+from pipeline.support.errors import BadInput, MachineLacks, unknown_name
 
 
 @dataclass(frozen=True)

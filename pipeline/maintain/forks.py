@@ -1,30 +1,16 @@
 """Forks of a draft, and the parts of a fork that one branch can show."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.config.fork import Source
-from pipeline.config.project import Project
-from pipeline.config.sets import PatchEntry
-from pipeline.errors import unknown_name
-from pipeline.landing import Landed, Landing, land
-from pipeline.maintain.draft import RESOLUTIONS, Draft, Slot
-from pipeline.series.fork import Fork, land_series
-from pipeline.series.selection import Choice, choose_series
-from pipeline.source import Base, fetch_base
-from pipeline.source.submodules import Module, fetch_submodule, submodules_of
-
-
-def strict_fork(project: Project, line_name: str, base: Base, keep_going: bool = False) -> Fork:
-    """What `fork` would make. `keep_going` also tries the patches after a conflict."""
-    line = project.line(line_name)
-
-    def lander(onto: str, choices: Sequence[Choice]) -> Landing:
-        changes = [change for choice in choices for change in choice.changes()]
-        resolutions = project.root / RESOLUTIONS
-        return land(base.repo, onto, changes, strict=True, resolutions=resolutions, keep_going=keep_going)
-
-    return land_series(line_name, line, base, choose_series(project, line.torch, line.source.kind), lander)
+from pipeline.fork.selection import patch_name
+from pipeline.fork.series import Fork, Lander, make_fork
+from pipeline.fork.source import Base, fetch_base
+from pipeline.fork.source.submodules import Module, fetch_submodule, submodules_of
+from pipeline.patching.landing import Landed
+from pipeline.project.draft import Draft, Slot
+from pipeline.project.fork_yaml import Source
+from pipeline.project.sets import PatchEntry
+from pipeline.support.errors import unknown_name
 
 
 class Forks:
@@ -43,20 +29,14 @@ class Forks:
             self._bases[source] = fetch_base(source, self.draft.project.root)
         return self._bases[source]
 
-    def make(self, line_name: str) -> Fork:
-        return strict_fork(self.draft.as_project(), line_name, self.base(line_name))
+    def make(self, line_name: str, lander: Lander | None = None) -> Fork:
+        return make_fork(self.draft.as_project(), line_name, base=self.base(line_name), lander=lander)
 
     def slots(self, fork: Fork) -> dict[str, Slot]:
         """The entry behind each patch that `fork` tried to land, by name."""
         by_entry = {(slot.set, slot.entry): slot for slots in self.draft.slots.values() for slot in slots}
         tried = (choice for choice in fork.series if choice.verdict == "land")
         return {choice.name: by_entry[choice.set_name, choice.entry] for choice in tried}
-
-
-def patch_name(change_name: str) -> str:
-    """`set/patch#2` is the second commit in the file of `set/patch`."""
-    name, mark, number = change_name.rpartition("#")
-    return name if mark and number.isdecimal() else change_name
 
 
 def by_patch(fork: Fork) -> dict[str, list[Landed]]:

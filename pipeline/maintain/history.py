@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from pipeline.config.project import Project
-from pipeline.files import key_of, write_atomically
-from pipeline.home import home
-from pipeline.landing import Landed, Status
+from pipeline.patching.landing import Landed, Status
+from pipeline.project.loading import Project
+from pipeline.support.files import key_of, write_atomically
+from pipeline.support.folders import home
 
 
 def remember_resolutions(project: Project, line_name: str, patches: Sequence[Landed]) -> None:

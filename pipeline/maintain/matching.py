@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from pipeline.changes import FileChange
-from pipeline.errors import BadInput, Conflict
-from pipeline.git import Identity, Repository
-from pipeline.landing import change_from_commit
 from pipeline.maintain.branch import split_trailer
-from pipeline.merge.result import count_markers
-from pipeline.patchfile import read_commit
+from pipeline.patching.changes import FileChange
+from pipeline.patching.landing import change_from_commit
+from pipeline.patching.merge.result import count_markers
+from pipeline.patching.patchfile import read_commit
+from pipeline.support.errors import BadInput, Conflict
+from pipeline.support.git import Identity, Repository
 
 
 @dataclass(frozen=True)

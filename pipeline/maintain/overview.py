@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pipeline.config.project import Project
-from pipeline.errors import BadInput, MachineLacks
-from pipeline.landing import Landed, Status
-from pipeline.maintain.forks import by_patch, strict_fork
-from pipeline.series.fork import Fork
-from pipeline.series.selection import Choice, choose_series
-from pipeline.source import fetch_base, is_at_hand
+from pipeline.fork.selection import Choice, choose_series
+from pipeline.fork.series import Fork, make_fork
+from pipeline.fork.source import is_at_hand
+from pipeline.maintain.forks import by_patch
+from pipeline.patching.landing import Landed, Status
+from pipeline.project.loading import Project
+from pipeline.support.errors import BadInput, MachineLacks
 
 NOT_TRIED = "not-tried"
 
@@ -74,7 +74,7 @@ def _try(project: Project, name: str, fetch: bool) -> tuple[Fork | None, str]:
     if not (fetch or is_at_hand(source, project.root)):
         return None, "its source is not fetched; --fetch gets it"
     try:
-        return strict_fork(project, name, fetch_base(source, project.root), keep_going=True), ""
+        return make_fork(project, name, keep_going=True), ""
     except (BadInput, MachineLacks) as error:  # one line's trouble must not hide the others
         return None, error.problem
 

@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pipeline.config.sets import PatchEntry
-from pipeline.landing import land
-from pipeline.maintain.draft import Draft, Slot
+from pipeline.fork.selection import patch_name
+from pipeline.fork.series import Fork
 from pipeline.maintain.edits import Edit
-from pipeline.maintain.forks import Layer, patch_name
+from pipeline.maintain.forks import Layer
 from pipeline.maintain.matching import Commit
 from pipeline.maintain.store import check_destination
-from pipeline.patchfile import format_patch, slug
-from pipeline.series.fork import Fork
+from pipeline.patching.landing import land
+from pipeline.patching.patchfile import format_patch, slug
+from pipeline.project.draft import Draft, Slot
+from pipeline.project.sets import PatchEntry
 
 DEFAULT_SET = "local"
 
@@ -70,8 +71,8 @@ class Planner:
         if all(new.files == old.files for new, old in pairs):
             return True
         # Perhaps only an earlier patch changed the same files.
-        repo, choice = self.fork.repo, next(choice for choice in self.fork.series if choice.name == name)
-        again = land(repo, commits[0].parent, choice.changes(), strict=True, explain=False)
+        repo = self.fork.repo
+        again = land(repo, commits[0].parent, self.fork.changes_of(name), strict=True, explain=False)
         wanted = repo.resolve(commits[-1].id, "tree")
         return all(each.portable for each in again.patches) and repo.find(again.last_good, "tree") == wanted
 

@@ -5,21 +5,21 @@ from pathlib import Path
 
 from msgspec import structs
 
-from pipeline.config.project import Project
-from pipeline.console import warn
-from pipeline.errors import BadInput, Failed, MachineLacks
-from pipeline.landing import landing_text
+from pipeline.fork.series import Fork
+from pipeline.fork.source import fetch_base
 from pipeline.maintain import stopped
-from pipeline.maintain.carrying import Carried, Carrier
 from pipeline.maintain.checked import checked
-from pipeline.maintain.draft import Draft, Saved, drafting
 from pipeline.maintain.forks import Forks, content_of
 from pipeline.maintain.history import remember_resolutions
 from pipeline.maintain.refresh import move_pins, refresh
+from pipeline.maintain.replay_series import ReplayedSeries, SeriesReplay
 from pipeline.maintain.stopped import Progress
 from pipeline.maintain.target import Move, Request, find_move
-from pipeline.series.fork import Fork
-from pipeline.source import fetch_base
+from pipeline.patching.landing import landing_text
+from pipeline.project.draft import Draft, Saved, drafting
+from pipeline.project.loading import Project
+from pipeline.support.console import warn
+from pipeline.support.errors import BadInput, Failed, MachineLacks
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def go_on(project: Project, line: str | None, skip: bool) -> Rebased:
                 tree = stopped.tree_of_conflict(project)
                 tree.connect(shared)
                 tree.hand_over_own_objects(shared)
-                _carry(Forks(draft), progress, keep_going=False)
+                _replay(Forks(draft), progress, keep_going=False)
                 draft = Draft(draft.project, draft.folder / "again")
             by_hand = progress.by_hand | {stop.name: stopped.take_resolution(project, shared, stop)}
             progress = structs.replace(progress, by_hand=by_hand, stop=None)
@@ -81,14 +81,14 @@ def _progress_of(project: Project, line: str | None) -> Progress:
 def _run(draft: Draft, progress: Progress, dry_run: bool) -> Rebased:
     project, move, forks = draft.project, progress.move, Forks(draft)
     old = project.line(move.line)
-    carried = _carry(forks, progress, keep_going=dry_run)
-    if carried.fork.commit:
-        carried = replace(carried, fork=checked(draft.as_project(), carried.fork))
-    if carried.fork.commit is None:
-        folder = None if dry_run else _stop(project, progress, carried)
-        return Rebased(move, carried.fork, None, dry_run, folder)
-    refresh(forks, move.new_line, old, carried)
-    fork = _as_fork_makes_it(forks, carried.fork)
+    replayed = _replay(forks, progress, keep_going=dry_run)
+    if replayed.fork.commit:
+        replayed = replace(replayed, fork=checked(draft.as_project(), replayed.fork))
+    if replayed.fork.commit is None:
+        folder = None if dry_run else _stop(project, progress, replayed)
+        return Rebased(move, replayed.fork, None, dry_run, folder)
+    refresh(forks, move.new_line, old, replayed)
+    fork = _as_fork_makes_it(forks, replayed.fork)
     saved = draft.save(dry_run)
     if not dry_run:
         stopped.forget(project)
@@ -96,7 +96,7 @@ def _run(draft: Draft, progress: Progress, dry_run: bool) -> Rebased:
     return Rebased(move, fork, saved, dry_run)
 
 
-def _carry(forks: Forks, progress: Progress, keep_going: bool) -> Carried:
+def _replay(forks: Forks, progress: Progress, keep_going: bool) -> ReplayedSeries:
     draft, move = forks.draft, progress.move
     old = draft.project.line(move.line)
     base = fetch_base(move.source, draft.project.root)
@@ -104,7 +104,9 @@ def _carry(forks: Forks, progress: Progress, keep_going: bool) -> Carried:
     old_fork = _old_fork(forks, move.line)
     draft.lines[move.new_line] = structs.replace(old, torch=move.torch, source=move.source)
     move_pins(draft, move.new_line, old, progress.skipped)
-    return Carrier(forks, move.new_line, old_fork, progress.skipped, progress.by_hand, keep_going).carry()
+    return SeriesReplay(
+        forks, move.new_line, old_fork, progress.skipped, progress.by_hand, keep_going
+    ).replay()
 
 
 def _old_fork(forks: Forks, line_name: str) -> Fork | None:
@@ -116,11 +118,11 @@ def _old_fork(forks: Forks, line_name: str) -> Fork | None:
         return None
 
 
-def _stop(project: Project, progress: Progress, carried: Carried) -> Path:
-    landed = carried.fork.landing.conflicts[0]
+def _stop(project: Project, progress: Progress, replayed: ReplayedSeries) -> Path:
+    landed = replayed.fork.landing.conflicts[0]
     stopped.save(project, structs.replace(progress, stop=None))
-    parent, change = carried.parents[landed.name], carried.changes[landed.name]
-    stop = stopped.lay_out(project, carried.fork.repo, parent, change, landed)
+    parent, change = replayed.parents[landed.name], replayed.fork.changes[landed.name]
+    stop = stopped.lay_out(project, replayed.fork.repo, parent, change, landed)
     stopped.save(project, structs.replace(progress, stop=stop))
     return stopped.tree_of_conflict(project).folder
 

@@ -4,14 +4,16 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from pipeline.config.fork import Line
-from pipeline.errors import BadInput
-from pipeline.landing import Status
-from pipeline.maintain.carrying import Carried
-from pipeline.maintain.draft import Draft, Slot
+from pipeline.fork.series import make_fork
+from pipeline.fork.source import is_at_hand
 from pipeline.maintain.edits import Edit, make_edits, split
-from pipeline.maintain.forks import Forks, by_patch, content_of, strict_fork
-from pipeline.maintain.ranges import (
+from pipeline.maintain.forks import Forks, by_patch, content_of
+from pipeline.maintain.replay_series import ReplayedSeries
+from pipeline.patching.landing import Status
+from pipeline.patching.patchfile import format_patch
+from pipeline.project.draft import Draft, Slot
+from pipeline.project.fork_yaml import Line
+from pipeline.project.ranges import (
     are_twins,
     divide,
     intersect,
@@ -23,8 +25,7 @@ from pipeline.maintain.ranges import (
     superseded_from,
     takes,
 )
-from pipeline.patchfile import format_patch
-from pipeline.source import is_at_hand
+from pipeline.support.errors import BadInput
 
 
 def move_pins(draft: Draft, line_name: str, old: Line, skipped: Collection[str]) -> None:
@@ -47,20 +48,20 @@ def move_pins(draft: Draft, line_name: str, old: Line, skipped: Collection[str])
                 slot.entry = moved
 
 
-def refresh(forks: Forks, line_name: str, old: Line, carried: Carried) -> None:
-    draft, results = forks.draft, by_patch(carried.fork)
+def refresh(forks: Forks, line_name: str, old: Line, replayed: ReplayedSeries) -> None:
+    draft, results = forks.draft, by_patch(replayed.fork)
     others = draft.other_lines(line_name)
     edits = []
-    for name, slot in forks.slots(carried.fork).items():
+    for name, slot in forks.slots(replayed.fork).items():
         landed = results[name]
         if all(each.status == Status.UPSTREAMED for each in landed):
             _retire(draft, line_name, slot)
         elif not any(each.commit for each in landed):
             _leave_out(draft, line_name, old, slot)
         elif not all(each.status == Status.APPLIED and each.portable for each in landed):
-            repo = carried.fork.repo
+            repo = replayed.fork.repo
             files = (
-                format_patch(repo, each.commit, carried.bases[each.name]) for each in landed if each.commit
+                format_patch(repo, each.commit, replayed.bases[each.name]) for each in landed if each.commit
             )
             edits.append(Edit(slot, b"".join(files)))
     if edits:
@@ -73,7 +74,9 @@ def refresh(forks: Forks, line_name: str, old: Line, carried: Carried) -> None:
 def _trouble(forks: Forks, line_name: str) -> list[str] | None:
     """Another line shares a refreshed file only if it gets the very same code from it."""
     fork = forks.make(line_name)
-    if fork.commit and content_of(fork) == content_of(strict_fork(forks.draft.project, line_name, fork.base)):
+    if fork.commit and content_of(fork) == content_of(
+        make_fork(forks.draft.project, line_name, base=fork.base)
+    ):
         return None
     return [each.name for each in fork.landing.conflicts]
 

@@ -8,16 +8,16 @@ from typing import Literal
 
 import msgspec
 
-from pipeline.changes import Change
-from pipeline.config.document import Section
-from pipeline.config.project import Project
-from pipeline.errors import BadInput, Conflict
-from pipeline.files import write_json
-from pipeline.git import Repository
-from pipeline.landing import Landed, change_from_commit, land
 from pipeline.maintain.matching import file_with_markers
 from pipeline.maintain.target import Move
 from pipeline.maintain.worktree import WORK, WorkTree, remove_folder, work_folder
+from pipeline.patching.changes import Change
+from pipeline.patching.landing import Landed, change_from_commit, land
+from pipeline.project.document import Section
+from pipeline.project.loading import Project
+from pipeline.support.errors import BadInput, Conflict
+from pipeline.support.files import write_json
+from pipeline.support.git import Repository
 
 _GO_ON = "then run `torchfork rebase --continue`."
 

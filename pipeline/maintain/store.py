@@ -6,19 +6,19 @@ from dataclasses import asdict, dataclass, replace
 
 import msgspec
 
-from pipeline.changes import Change
-from pipeline.config.fork import Name
-from pipeline.config.project import Project
-from pipeline.config.sets import PatchEntry
-from pipeline.errors import BadInput, Conflict
-from pipeline.git import Repository
-from pipeline.landing import Landing, Status
+from pipeline.fork.series import Fork, make_fork
 from pipeline.maintain.checked import as_conflict, failed_checks
-from pipeline.maintain.draft import RESOLUTIONS, Draft, Saved, Slot, drafting
 from pipeline.maintain.forks import Forks
-from pipeline.maintain.ranges import is_for, minor, release
-from pipeline.patchfile import format_patch, read_commit, read_patches, slug, tree_of
-from pipeline.series.fork import Fork, make_fork
+from pipeline.patching.changes import Change
+from pipeline.patching.landing import Landing, Status
+from pipeline.patching.patchfile import format_patch, read_commit, read_patches, slug, tree_of
+from pipeline.project.draft import Draft, Saved, Slot, drafting
+from pipeline.project.fork_yaml import Name
+from pipeline.project.loading import RESOLUTIONS, Project
+from pipeline.project.ranges import is_for, minor, release
+from pipeline.project.sets import PatchEntry
+from pipeline.support.errors import BadInput, Conflict
+from pipeline.support.git import Repository
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
-from pipeline.landing import landing_json, landing_text
 from pipeline.maintain.rebase import Rebased
-from pipeline.maintain.yamlstyle import stated_keys
+from pipeline.patching.landing import landing_json, landing_text
+from pipeline.project.yamlstyle import stated_keys
 
 _WAYS_ON = """\
 The conflict is in {folder}. No file of the project has changed.

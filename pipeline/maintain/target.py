@@ -8,14 +8,14 @@ import msgspec
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from pipeline.config.document import Section
-from pipeline.config.fork import Name, Source
-from pipeline.config.project import Project
-from pipeline.console import say, warn
-from pipeline.errors import BadInput
-from pipeline.source import Base, fetch_base
-from pipeline.source.choice import override_source, torch_version
-from pipeline.source.mirror import is_local, without_credentials
+from pipeline.fork.source import Base, fetch_base
+from pipeline.fork.source.choice import override_source, torch_version
+from pipeline.fork.source.mirror import is_local, without_credentials
+from pipeline.project.document import Section
+from pipeline.project.fork_yaml import Name, Source
+from pipeline.project.loading import Project
+from pipeline.support.console import say, warn
+from pipeline.support.errors import BadInput
 
 _LOCATION = re.compile(r"\.(tar(\.\w+)?|tgz|txz|tbz2?)(\?.*)?$|^[a-z0-9][a-z0-9+.-]+=")
 _DEBIAN_VERSION = re.compile(r"\d[\w.+:~-]*-[\w.+~]+(/[a-z-]+)?")

@@ -7,28 +7,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.config.project import Project
-from pipeline.files import write_atomically
-from pipeline.git import Repository
-from pipeline.landing import FileEdit
+from pipeline.patching.landing import FileEdit
+from pipeline.project.loading import Project
+from pipeline.support.files import write_atomically
+from pipeline.support.git import Repository
 
 WORK = "work"
 
 _LITTER = "*.orig\n*.rej\n*~\n.*.sw?\n.DS_Store\n"
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
-
-
-def surrounding_project() -> Project:
-    """The current project, also from inside one of its work trees."""
-    here = Path.cwd()
-    for folder in (here, *here.parents):
-        if (
-            folder.name == WORK
-            and (folder.parent / "fork.yaml").exists()
-            and not (here / "fork.yaml").exists()
-        ):
-            return Project.load(folder.parent)
-    return Project.current()
 
 
 def work_folder(project: Project) -> Path:

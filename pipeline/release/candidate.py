@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.audit.archive import open_wheel
-from pipeline.audit.report import Audit
-from pipeline.audit.wheel import audit_wheel
-from pipeline.console import say
-from pipeline.provenance import Provenance
-from pipeline.testing.results import SuiteResult, stored_results
-from pipeline.verify.model import Verification
-from pipeline.verify.results import verification_of
+from pipeline.checks.model import Verification
+from pipeline.checks.results import verification_of
+from pipeline.suites.results import SuiteResult, stored_results
+from pipeline.support.console import say
+from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.audit.findings import Audit
+from pipeline.wheel.audit.run import audit_wheel
+from pipeline.wheel.provenance import Provenance
 
 
 @dataclass(frozen=True)

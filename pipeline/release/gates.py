@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from pipeline.config.project import Project
-from pipeline.config.suites import Suite
-from pipeline.provenance import Provenance
+from pipeline.project.loading import Project
+from pipeline.project.suites import Suite
 from pipeline.release.candidate import Candidate
-from pipeline.testing.run import choose_suites
+from pipeline.suites.run import choose_suites
+from pipeline.wheel.provenance import Provenance
 
 CHANNELS = ("dev", "stable")
 

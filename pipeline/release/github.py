@@ -9,19 +9,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.config.project import Project
-from pipeline.console import say
-from pipeline.errors import BadInput, MachineLacks
-from pipeline.files import sha256_of
-from pipeline.git import GitFailed, Repository
+from pipeline.fork.source import shared_repository
 from pipeline.github.credentials import git_credentials
 from pipeline.github.hosted import Hosted
 from pipeline.github.markdown import shortened
 from pipeline.github.releases import Releases
-from pipeline.home import home
+from pipeline.project.loading import Project
 from pipeline.release.index import Entry, Index
 from pipeline.release.recreate import request_from_wheel
-from pipeline.source import shared_repository
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.files import sha256_of
+from pipeline.support.folders import home
+from pipeline.support.git import GitFailed, Repository
 
 LARGEST_ASSET = 2**31 - 1
 _LONGEST_NOTES = 125_000

@@ -12,10 +12,10 @@ from typing import Literal
 
 import msgspec
 
-from pipeline import templating
-from pipeline.errors import BadInput
-from pipeline.files import replacing, sha256_of, write_atomically
-from pipeline.provenance import Provenance
+from pipeline.support import templating
+from pipeline.support.errors import BadInput
+from pipeline.support.files import replacing, sha256_of, write_atomically
+from pipeline.wheel.provenance import Provenance
 
 RECORD = "releases.json"
 

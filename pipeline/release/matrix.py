@@ -5,9 +5,9 @@ from itertools import product
 
 from pipeline.build.request import Request
 from pipeline.build.target import choose_archs
-from pipeline.config.project import Project
-from pipeline.config.release import Exclusion
-from pipeline.errors import BadInput
+from pipeline.project.loading import Project
+from pipeline.project.release import Exclusion
+from pipeline.support.errors import BadInput
 
 
 def targets(project: Project) -> list[Request]:

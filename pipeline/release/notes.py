@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from pipeline import templating
 from pipeline.github.markdown import with_filters
-from pipeline.provenance import PatchFate
 from pipeline.release.candidate import Candidate
 from pipeline.release.index import Entry, SetFacts
+from pipeline.support import templating
+from pipeline.wheel.provenance import PatchFate
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from pipeline.config.project import Project
-from pipeline.errors import Failed, unknown_name
-from pipeline.files import locked
+from pipeline.project.loading import Project
 from pipeline.release.candidate import Candidate
 from pipeline.release.gates import missing_gpu_results, objections, required_suites
 from pipeline.release.index import Entry, Index, SetFacts
 from pipeline.release.notes import release_notes
+from pipeline.support.errors import Failed, unknown_name
+from pipeline.support.files import locked
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pipeline.audit.archive import open_wheel
 from pipeline.build.request import Request
-from pipeline.config.project import Project
-from pipeline.console import say, warn
-from pipeline.errors import BadInput
-from pipeline.files import sha256_of
-from pipeline.provenance import Provenance
-from pipeline.series.fork import Fork, make_fork
+from pipeline.fork.selection import patch_name
+from pipeline.fork.series import Fork, make_fork
+from pipeline.project.loading import Project
+from pipeline.support.console import say, warn
+from pipeline.support.errors import BadInput
+from pipeline.support.files import sha256_of
 from pipeline.toolchain import provider_of
+from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.provenance import Provenance
 
 _GO_BACK = "Check out the project as it was when that wheel was built."
 
@@ -46,12 +47,12 @@ def request_from_wheel(project: Project, path: Path) -> Request:
 def _missing_inputs(stated: Provenance, fork: Fork) -> Iterator[str]:
     if fork.base.commit != stated.base:
         yield f"its source gives base {fork.base.commit}, not {stated.base}"
-    then = {fate.name.partition("#")[0]: fate.sha256 for fate in stated.patches if fate.landed}
+    then = {patch_name(fate.name): fate.sha256 for fate in stated.patches if fate.landed}
     now = {choice.name: sha256_of(choice.file) for choice in fork.series if choice.verdict == "land"}
     for name, sha256 in then.items():
         if now.get(name) != sha256:
             state = "has changed" if name in now else "is missing"
             version = stated.sets.get(name.partition("/")[0])
             yield f"patch {name} {state}: the wheel has sha256 {sha256[:12]}, from the set's v{version}"
-    tried = {fate.name.partition("#")[0] for fate in stated.patches if fate.status != "skipped"}
+    tried = {patch_name(fate.name) for fate in stated.patches if fate.status != "skipped"}
     yield from (f"patch {name} is not in the wheel" for name in now if name not in tried)

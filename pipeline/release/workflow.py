@@ -2,12 +2,12 @@
 
 import json
 
-from pipeline import templating
 from pipeline.build.request import Request
-from pipeline.config.project import Project
-from pipeline.errors import BadInput
+from pipeline.project.loading import Project
 from pipeline.release.gates import required_suites
 from pipeline.release.matrix import target_label, targets
+from pipeline.support import templating
+from pipeline.support.errors import BadInput
 from pipeline.toolchain import provider_of
 
 

@@ -1,6 +1,6 @@
 """Where commands run and which ROCm they see. Nothing outside this folder asks which kind it holds."""
 
-from pipeline.config.project import Project
+from pipeline.project.loading import Project
 from pipeline.toolchain.debian_root import DebianProvider
 from pipeline.toolchain.host import HostProvider
 from pipeline.toolchain.interface import Provider, Toolchain

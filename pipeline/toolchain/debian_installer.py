@@ -7,15 +7,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline import debian
-from pipeline.config.fork import DebianRoot, Package, PackageStep
-from pipeline.console import say, status_line, warn
-from pipeline.errors import MachineLacks
-from pipeline.files import sha256_of, write_atomically
-from pipeline.home import home
-from pipeline.process import DISK_FULL, Finished, disk_full, run
+from pipeline.project.fork_yaml import DebianRoot, Package, PackageStep
+from pipeline.support import debian
+from pipeline.support.console import say, status_line, warn
+from pipeline.support.errors import MachineLacks
+from pipeline.support.files import sha256_of, write_atomically
+from pipeline.support.folders import home
+from pipeline.support.process import DISK_FULL, Finished, disk_full, run
+from pipeline.support.versions import dotted_number
 from pipeline.toolchain import debian_versions, sandbox
-from pipeline.versions import dotted_number
 
 TEST_OVERLAY = "var/lib/torchfork/for-tests"  # the sandbox does not show this folder
 
@@ -134,7 +134,7 @@ class Installer:
         return self._inside("dpkg", "--compare-versions", version, "gt", other).code == 0
 
     def _purge_replaced(self, installed: Sequence[Package], locked: Collection[str]) -> list[str]:
-        """The root's own suite may bring parts of an older ROCm, as MPI does. The build must not find them."""
+        """MPI's packages bring parts of an older ROCm, which the build must not find."""
         has_hip = any(map(debian_versions.HIP_RUNTIME.fullmatch, locked))
         names = [each.name for each in installed]
         older = [

@@ -7,12 +7,12 @@ from typing import Literal
 
 import msgspec
 
-from pipeline import debian, machine
-from pipeline.config.document import Section
-from pipeline.config.fork import DebianRoot, Package
-from pipeline.console import say
-from pipeline.files import key_of, locked, write_atomically
-from pipeline.home import home
+from pipeline.project.document import Section
+from pipeline.project.fork_yaml import DebianRoot, Package
+from pipeline.support import debian, machine
+from pipeline.support.console import say
+from pipeline.support.files import key_of, locked, write_atomically
+from pipeline.support.folders import home
 from pipeline.toolchain import sandbox
 from pipeline.toolchain.debian_installer import TEST_OVERLAY, Installer
 from pipeline.toolchain.debian_versions import rocm_version_of

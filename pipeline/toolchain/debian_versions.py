@@ -6,10 +6,10 @@ from email import message_from_string
 
 from packaging.version import Version
 
-from pipeline.config.fork import Package
-from pipeline.console import warn
-from pipeline.errors import MachineLacks
-from pipeline.versions import dotted_number, major_minor
+from pipeline.project.fork_yaml import Package
+from pipeline.support.console import warn
+from pipeline.support.errors import MachineLacks
+from pipeline.support.versions import dotted_number, major_minor
 
 HIP_RUNTIME = re.compile(r"libamdhip64-\d+")
 
@@ -60,5 +60,5 @@ def match_lock(locked: Package, offered: Sequence[Package], is_later: Callable[[
     versions = ", ".join(dict.fromkeys(each.version for each in candidates)) or "no version"
     raise MachineLacks(
         f"The lock has {locked.name} {locked.version}, but the Debian mirror has {versions} of it.",
-        "Set TORCHFORK_DEBIAN_MIRROR to a snapshot of Debian from when it had that version, or update the lock.",
+        "Set TORCHFORK_DEBIAN_MIRROR to a snapshot of Debian that has that version, or update the lock.",
     )

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.errors import MachineLacks
-from pipeline.process import Command, Finished, run
+from pipeline.support.errors import MachineLacks
+from pipeline.support.process import Command, Finished, run
+from pipeline.support.versions import major_minor
 from pipeline.toolchain.interface import Access, Provider, Toolchain
 from pipeline.toolchain.pip import pip_install
 from pipeline.toolchain.pythons import installed_python
-from pipeline.versions import major_minor
 
 _AMD_DEFAULT = Path("/opt/rocm")
 _COMPILER_CHOICE = ("CC", "CXX", "HIP_CLANG_PATH", "HIP_DEVICE_LIB_PATH")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from pipeline import process
-from pipeline.config.fork import Package, ToolchainSpec
-from pipeline.files import key_of
-from pipeline.versions import major_minor
+from pipeline.project.fork_yaml import Package, ToolchainSpec
+from pipeline.support import process
+from pipeline.support.files import key_of
+from pipeline.support.versions import major_minor
 
 # All that a command takes from the user's environment, so that a stray CFLAGS cannot change a wheel.
 _GPU_CHOICE = (

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from pipeline.process import Command, Finished, run
+from pipeline.support.process import Command, Finished, run
 
 PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
 

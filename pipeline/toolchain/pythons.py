@@ -4,11 +4,11 @@ import re
 import shutil
 from pathlib import Path
 
-from pipeline.console import say
-from pipeline.errors import BadInput, MachineLacks
-from pipeline.files import locked, write_atomically
-from pipeline.home import home
-from pipeline.process import run
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.files import locked, write_atomically
+from pipeline.support.folders import home
+from pipeline.support.process import run
 
 _VERSION = re.compile(r"3\.\d+")
 _CONDA_CLIENTS = ("micromamba", "mamba", "conda")
@@ -37,7 +37,7 @@ def portable_python(wanted: str) -> tuple[Path, Path]:
     if prefix in (Path("/"), Path("/usr")):
         raise BadInput(
             f"{program} belongs to this machine's system, whose files would hide the toolchain's.",
-            "Give a version such as 3.12, or an interpreter with a folder of its own, as conda's or uv's has.",
+            "Give a version such as 3.12, or an interpreter in a folder of its own, like conda's or uv's.",
         )
     return real, prefix
 

@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from pipeline.errors import MachineLacks
-from pipeline.process import run
+from pipeline.support.errors import MachineLacks
+from pipeline.support.process import run
 from pipeline.toolchain.interface import Access
 
 _SYSTEM_FOLDERS = ("usr", "etc", "bin", "sbin", "lib", "lib64", "var/lib/dpkg")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from pipeline import process
+from pipeline.support import process
 from pipeline.toolchain import sandbox
 from pipeline.toolchain.interface import Access, Toolchain
 from pipeline.toolchain.pythons import portable_python

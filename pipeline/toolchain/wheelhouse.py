@@ -8,10 +8,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from pipeline import process
-from pipeline.errors import MachineLacks
-from pipeline.files import key_of, locked
-from pipeline.home import home
+from pipeline.support import process
+from pipeline.support.errors import MachineLacks
+from pipeline.support.files import key_of, locked
+from pipeline.support.folders import home
 from pipeline.toolchain.pip import PIP
 
 

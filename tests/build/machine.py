@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support import commit, git, torchfork, write_files
+from tests.helpers import commit, git, torchfork, write_files
 
 TOOLS = ("clang++", "cmake", "ninja", "patchelf")
 HIP_RUNTIME = """

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.object_code import compare
-from pipeline.toolchain import Toolchain
+from pipeline.toolchain.host import HostToolchain
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
@@ -48,7 +48,7 @@ def test_objects_differ_by_their_instructions_and_calls_but_not_by_their_order(t
 
     scale, call = "int scale(int x) { return x * 77; }", "int call(int x) { return left(x) + 1; }"
     llvm = str(Path(shutil.which("llvm-objdump")).resolve().parent)
-    toolchain = Toolchain("host", sys.executable, env={"ROCM_PATH": "", "HIP_CLANG_PATH": llvm})
+    toolchain = HostToolchain("host", sys.executable, env={"ROCM_PATH": "", "HIP_CLANG_PATH": llvm})
     plain = compiled("plain.o", scale, call)
 
     assert compare(toolchain, plain, compiled("reordered.o", call, scale)) == {"same": 2}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.build.machine import member, names_in
-from tests.support import command_line, commit, git, write_files
+from tests.helpers import command_line, commit, git, write_files
 
 EVERYTHING = ["answer.cpp", "kernel.hip", "other.cpp", "plain.c"]
 

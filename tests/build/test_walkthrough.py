@@ -7,9 +7,9 @@ import sys
 import yaml
 
 from tests.build.machine import SMOKE, member
+from tests.helpers import CHECKOUT, commit, git, write_files
 from tests.maintain.shop import changed
 from tests.servers import FileServer
-from tests.support import CHECKOUT, commit, git, write_files
 
 
 def test_the_walkthrough_runs_on_an_installed_torchfork(site, tmp_path):

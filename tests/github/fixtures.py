@@ -5,7 +5,7 @@ import pytest
 from tests.github import published
 from tests.github.hub import NAME, Hub
 from tests.github.server import TOKEN, Server
-from tests.support import git
+from tests.helpers import git
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, field
 
 from tests.github.server import Reply, refusal
-from tests.support import git
+from tests.helpers import git
 
 NAME = "acme/torch"
 WORKFLOW_USER = "github-actions[bot]"

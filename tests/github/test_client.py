@@ -4,10 +4,10 @@ from email.utils import formatdate
 
 import pytest
 
-from pipeline.errors import BadInput, MachineLacks
 from pipeline.github.client import Client
 from pipeline.github.failures import Refused, Unanswered
 from pipeline.github.hosted import Hosted, name_in_url
+from pipeline.support.errors import BadInput, MachineLacks
 from tests.github.server import HANG_UP, STALL, TOKEN, Reply, Server, refusal
 
 

@@ -5,9 +5,9 @@ import json
 import pytest
 from jsonschema import ValidationError
 
-from pipeline.bot.events import read_event
 from pipeline.github.client import Client
 from pipeline.github.hosted import Hosted
+from pipeline.maintain.bot.events import read_event
 from tests.github import published
 from tests.github.server import Exchange, Reply, Request
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from pipeline.cli import main
-from tests.support import commit, git, show, write_files
+from tests.helpers import commit, git, show, write_files
 
 KERNEL = "".join(f"int step{number} = {number};\n" for number in range(1, 31))
 SETUP = "".join(f"option{number} = {number}\n" for number in range(1, 11))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import git
 from tests.maintain.shop import KERNEL, SETUP, changed, statuses
-from tests.support import git
 
 CLASH = changed(KERNEL, "int step10 = 10;", "int step10 = tuned();")
 SOLVED = changed(KERNEL, "int step10 = 10;", "int step10 = 10 * tuned();")

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import commit, git, write_files
 from tests.maintain.shop import KERNEL, SETUP, changed
-from tests.support import commit, git, write_files
 
 FIXED = changed(KERNEL, "= 10;", "= 100;")
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import commit, git, show, write_files
 from tests.maintain.shop import KERNEL, changed, statuses
-from tests.support import commit, git, show, write_files
 
 HIPIFY = """\
 from pathlib import Path

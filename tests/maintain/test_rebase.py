@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.files import sha256_of
+from pipeline.support.files import sha256_of
+from tests.helpers import commit, git, write_files
 from tests.maintain.shop import KERNEL, SETUP, changed, statuses
-from tests.support import commit, git, write_files
 
 NEAR = changed(KERNEL, "= 8;", "= 80;")  # inside the patch's context
 FIXED = changed(KERNEL, "= 10;", "= 100;")

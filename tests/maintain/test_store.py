@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.config.project import Project
-from pipeline.errors import BadInput
-from pipeline.git import Repository
-from pipeline.landing import change_from_commit, land
 from pipeline.maintain.store import store
-from tests.support import commit
+from pipeline.patching.landing import change_from_commit, land
+from pipeline.project.loading import Project
+from pipeline.support.errors import BadInput
+from pipeline.support.git import Repository
+from tests.helpers import commit
 
 
 def store_commit(shop, set_name, files, **options):
@@ -49,7 +49,7 @@ def test_a_bad_name(shop, name):
 DYING = """
 import os, sys
 from pathlib import Path
-from pipeline.config import transaction
+from pipeline.project import transaction
 
 put, left = transaction._put, [int(sys.argv[1])]
 def put_or_die(path, content):
@@ -88,7 +88,7 @@ def test_a_journal_cannot_name_other_files(shop):
 
 
 def test_a_failed_write_is_undone(shop, monkeypatch):
-    from pipeline.config import transaction
+    from pipeline.project import transaction
 
     write = transaction.write_atomically
 

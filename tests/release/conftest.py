@@ -4,15 +4,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pipeline.audit.report import store
 from pipeline.cli import main
-from pipeline.files import sha256_of
-from pipeline.provenance import series_key
-from pipeline.testing.results import Counts, SuiteResult
-from tests.audit.conftest import library, sound_files  # noqa: F401
-from tests.audit.wheels import COMMIT, provenance, version_file, write_wheel
+from pipeline.suites.results import Counts, SuiteResult
+from pipeline.support.files import sha256_of
+from pipeline.wheel.audit.findings import store
+from pipeline.wheel.provenance import series_key
 from tests.github.fixtures import hub, server  # noqa: F401
-from tests.support import write_files
+from tests.helpers import write_files
+from tests.wheel.conftest import library, sound_files  # noqa: F401
+from tests.wheel.wheels import COMMIT, provenance, version_file, write_wheel
 
 CONFIG = {
     "format": 1,

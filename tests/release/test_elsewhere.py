@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.audit.archive import open_wheel
-from pipeline.config.project import Project
-from pipeline.testing.wheelhouse import fill_wheelhouse
-from pipeline.toolchain import require_toolchain
-from tests.support import CHECKOUT, torchfork
+from pipeline.project.loading import Project
+from pipeline.toolchain import provider_of
+from pipeline.toolchain.wheelhouse import fill_wheelhouse
+from pipeline.wheel.archive import open_wheel
+from tests.helpers import CHECKOUT, torchfork
 
 pytestmark = pytest.mark.e2e
 
@@ -16,14 +16,14 @@ RUNTIME = "debian-rocm6.4-runtime"
 
 
 def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_wheel):
-    toolchain, here = require_toolchain(RUNTIME, Project.load(CHECKOUT).toolchain(RUNTIME)), Path.cwd()
+    toolchain, here = provider_of(Project.load(CHECKOUT), RUNTIME).require(), Path.cwd()
     # ROCm's runtime itself depends on clang's built-in headers.
     for_building = r"(?!libclang-common).*-dev|hipcc|(gcc|g\+\+|clang)(-\d+)?"
     assert [each.name for each in toolchain.packages if re.fullmatch(for_building, each.name)] == []
 
     [published] = torchfork("release", real_wheel, "--index", "index", "--json").json["wheels"]
     with open_wheel(real_wheel) as wheel:
-        dependencies, pip = fill_wheelhouse(toolchain, map(str, wheel.requirements))
+        dependencies, pip = fill_wheelhouse(toolchain.python_version(), wheel.requirements)
 
     def run(*command):
         return toolchain.run(command, cwd=here, readable=[dependencies, CHECKOUT / "suites"], writable=[here])

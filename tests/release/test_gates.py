@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.audit.wheels import bundle
+from tests.wheel.wheels import bundle
 
 
 def notes(output):

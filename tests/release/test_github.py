@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.commands import release as command
-from pipeline.config.project import Project
-from pipeline.series.fork import make_fork
+from pipeline.cli import release as command
+from pipeline.fork.series import make_fork
+from pipeline.project.loading import Project
 from tests.github.hub import NAME
 from tests.github.server import HANG_UP, Reply, refusal
-from tests.support import commit, git
+from tests.helpers import commit, git
 
 TAG = "v2.6.0+rocm6.4.rev.1-gfx90a"
 

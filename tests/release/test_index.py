@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.audit.wheels import write_wheel
+from tests.helpers import command_line, write_files
 from tests.servers import FileServer
-from tests.support import command_line, write_files
+from tests.wheel.wheels import write_wheel
 
 FOLDER = Path("index/dev/rocm6.4/gfx90a")
 DIE_AT_THE_NTH_WRITE = """

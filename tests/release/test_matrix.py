@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support import CHECKOUT, torchfork
+from tests.helpers import CHECKOUT, torchfork
 
 LINE = {"torch": "2.6.0", "source": {"git": "x", "ref": "main"}}
 

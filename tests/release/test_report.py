@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import write_files
 from tests.maintain.shop import KERNEL, Shop, changed
-from tests.support import write_files
 
 TRICK = '</pre><img src="x" onerror="document.title=1"><script>document.title=2</script>'
 

@@ -1,1 +1,0 @@
-"""Inspecting a torch wheel without installing it, a GPU or ROCm."""

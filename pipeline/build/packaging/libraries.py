@@ -1,0 +1,126 @@
+"""Which libraries a wheel bundles, and making its own ones load them.
+
+`auditwheel repair` refuses a toolchain whose glibc is newer than its policies, as Debian's ROCm has. So we
+take the policies from it, and run patchelf ourselves.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pipeline.project.release import Libraries
+from pipeline.support.errors import Failed
+from pipeline.support.files import sha256_of
+from pipeline.toolchain import Toolchain
+from pipeline.wheel.elf import Elf, read_elf
+from pipeline.wheel.platforms import baseline_libraries
+
+FOLDER = "torch.libs"
+
+# ROCm must match the machine's kernel driver, and is many gigabytes.
+_ROCM = ("libamd*", "libhip*", "libhsa*", "libroc*", "libMIOpen*", "librccl*", "libdrm*")
+_PYTHON = "libpython3*"  # the interpreter that imports torch has these symbols already
+_KEPT_RUN_PATH = re.compile(r"\$\{?ORIGIN\b|/opt/rocm")
+
+
+@dataclass(frozen=True)
+class Linked:
+    elves: Mapping[str, Elf]  # every library and program, by its path in the wheel
+    bundled: Mapping[str, str]  # soname to its path in the toolchain
+    external: tuple[str, ...]
+
+
+def bundle_libraries(folder: Path, toolchain: Toolchain, rules: Libraries) -> Linked:
+    """`folder` holds the wheel's ELF files. Copies what they need beside them, and rewrites them in place."""
+    own = {str(file.relative_to(folder)): elf for file in _files(folder) if (elf := _read(file))}
+    inside = {Path(name).name for name in own} | baseline_libraries()
+    located = _locate([f"./{name}" for name in own], toolchain, folder)
+    declared = (*_ROCM, *rules.external)
+    # What an external library needs is on the machine anyway. With a second copy in the process, each
+    # would call the other's functions on its own data, as libnuma does at start-up.
+    outside = [
+        path
+        for soname, path in located.items()
+        if _listed(soname, declared) and not _listed(soname, rules.bundled)
+    ]
+    not_ours = (*declared, *_locate(outside, toolchain, folder))
+    elves, bundled, external, renamed = dict(own), {}, set(), {}
+    waiting = list(own.items())
+    while waiting:
+        user, elf = waiting.pop()
+        for soname in elf.needed:
+            if soname in inside or soname in bundled or fnmatchcase(soname, _PYTHON):
+                continue
+            if _listed(soname, not_ours) and not _listed(soname, rules.bundled):
+                external.add(soname)
+                continue
+            if soname not in located:
+                raise Failed(
+                    f"{user} needs {soname}, which toolchain {toolchain.name} does not have.",
+                    "Install it, or list it under release > libraries > external in fork.yaml.",
+                )
+            bundled[soname] = _real_path(located[soname], toolchain)
+            copy = _copy_in(toolchain.host_path(bundled[soname]), soname, folder / FOLDER)
+            renamed[soname] = copy.name
+            if library := _read(copy):
+                elves[f"{FOLDER}/{copy.name}"] = library
+                waiting.append((soname, library))
+    for name, elf in elves.items():
+        _relink(folder, name, elf, renamed, toolchain)
+    return Linked(elves, dict(sorted(bundled.items())), tuple(sorted(external)))
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.rglob("*") if file.is_file())
+
+
+def _read(file: Path) -> Elf | None:
+    with file.open("rb") as stream:
+        return read_elf(stream)
+
+
+def _listed(soname: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(soname, pattern) for pattern in patterns)
+
+
+def _locate(files: Sequence[str], toolchain: Toolchain, folder: Path) -> dict[str, str]:
+    """Where the toolchain's own loader finds each library that `files` need, directly or not."""
+    listing = toolchain.run(["ldd", *files], cwd=folder, check=False).output
+    return dict(re.findall(r"^\s+(\S+) => (/.*) \(0x", listing, re.MULTILINE))
+
+
+def _real_path(path: str, toolchain: Toolchain) -> str:
+    """Followed inside the toolchain: from the host, an absolute link would lead out of its root."""
+    return toolchain.run(["realpath", "--", path]).output.strip()
+
+
+def _copy_in(source: Path, soname: str, folder: Path) -> Path:
+    """Under a name of its own, so that another wheel's copy of the library is never taken for it."""
+    stem, dot, ending = soname.partition(".")
+    copy = folder / f"{stem}-{sha256_of(source)[:8]}{dot}{ending}"
+    folder.mkdir(exist_ok=True)
+    shutil.copyfile(source, copy)
+    copy.chmod(0o755)
+    return copy
+
+
+def _relink(folder: Path, name: str, elf: Elf, renamed: Mapping[str, str], toolchain: Toolchain) -> None:
+    file, is_copy = folder / name, name.startswith(f"{FOLDER}/")
+    edits = [["--set-soname", file.name]] if is_copy else []
+    replaced = [soname for soname in elf.needed if soname in renamed]
+    edits.append([word for soname in replaced for word in ("--replace-needed", soname, renamed[soname])])
+    edits += [["--remove-needed", soname] for soname in elf.needed if fnmatchcase(soname, _PYTHON)]
+
+    stated = list(elf.runpath or elf.rpath)
+    wanted = [] if is_copy else list(filter(_KEPT_RUN_PATH.match, stated))
+    if replaced:
+        wanted.append(f"$ORIGIN/{os.path.relpath(folder / FOLDER, file.parent)}".removesuffix("/."))
+    if wanted != stated:
+        kind = ["--force-rpath"] if elf.rpath and not elf.runpath else []
+        edits.append([*kind, "--set-rpath", ":".join(wanted)] if wanted else ["--remove-rpath"])
+    for edit in filter(None, edits):  # one kind a call: patchelf has damaged files when given several
+        toolchain.run(["patchelf", *edit, file], writable=[folder])

@@ -1,0 +1,59 @@
+"""The provenance of a wheel that is being built."""
+
+from msgspec.structs import replace
+
+from pipeline.build.target import Target
+from pipeline.fork.selection import patch_name
+from pipeline.fork.series import Fork
+from pipeline.fork.source.mirror import without_credentials
+from pipeline.patching.landing import Status
+from pipeline.project.loading import Project
+from pipeline.support.files import sha256_of
+from pipeline.wheel.provenance import PatchFate, Provenance
+
+_OFF = ("0", "OFF", "FALSE", "NO", "N")
+
+
+def provenance_of(project: Project, fork: Fork, target: Target, features: tuple[str, ...]) -> Provenance:
+    choices = {choice.name: choice for choice in fork.series}
+    fates = tuple(
+        PatchFate(
+            patch.name,
+            patch.status.value,
+            patch.reason,
+            sha256_of(choices[patch_name(patch.name)].file),
+        )
+        for patch in fork.patches
+    )
+    in_wheel = {patch.name.partition("/")[0] for patch in fork.patches if patch.status != Status.SKIPPED}
+    source = fork.base.source
+    switches = {name: value for name, value in target.settings.items() if name.startswith("USE_")}
+    return Provenance(
+        line=fork.line_name,
+        commit=fork.require_commit(),
+        toolchain=target.toolchain.name,
+        archs=target.archs,
+        torch=fork.line.torch,
+        revision=fork.line.revision,
+        source=replace(source, git=without_credentials(source.git), tarball=_public(source.tarball)),
+        base=fork.base.commit,
+        submodules=dict(fork.submodules),
+        after_hipify=fork.after_hipify,
+        sets={name: each.version for name, each in project.sets.items() if name in in_wheel},
+        patches=fates,
+        unpatched=target.unpatched,
+        rocm=target.toolchain.rocm_version,
+        toolchain_packages=target.toolchain.packages,
+        python=target.python,
+        profile=target.profile_name,
+        optimised=target.profile.optimise,
+        features=features,
+        features_off=tuple(
+            sorted(name for name, value in switches.items() if value.upper() in _OFF and name != "USE_CCACHE")
+        ),
+    )
+
+
+def _public(url: str) -> str:
+    """A signed link carries its secret in the query."""
+    return without_credentials(url).partition("?")[0] if "://" in url else url

@@ -1,0 +1,97 @@
+"""The package stage: bundled libraries, the platform tag, added requirements and provenance."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from pipeline.build.packaging.archive import WheelWriter
+from pipeline.build.packaging.libraries import Linked, bundle_libraries
+from pipeline.build.packaging.notices import collect_notices
+from pipeline.project.loading import Project
+from pipeline.support.console import say
+from pipeline.support.files import code_key, key_of, replacing
+from pipeline.toolchain import Toolchain
+from pipeline.wheel.archive import Wheel, open_wheel
+from pipeline.wheel.elf import MAGIC
+from pipeline.wheel.platforms import oldest_policy
+from pipeline.wheel.provenance import FILE_NAME, Provenance
+
+
+def package(
+    raw: Path, provenance: Provenance, requirements: Sequence[str], project: Project, toolchain: Toolchain
+) -> Path:
+    """The finished wheel, kept beside `raw`. It is written again only when an input has changed."""
+    rules = project.config.release.libraries
+    inputs = msgspec.to_builtins((provenance, requirements, rules, code_key(__file__)))
+    folder = raw.parent / "packaged" / key_of(inputs)
+    if done := next(folder.glob("*.whl"), None):
+        return done
+    say("Packaging")
+    shutil.rmtree(folder.parent, ignore_errors=True)
+    folder.mkdir(parents=True)
+    with open_wheel(raw) as wheel, tempfile.TemporaryDirectory(dir=folder) as scratch:
+        _unpack_elf_files(wheel, Path(scratch))
+        linked = bundle_libraries(Path(scratch), toolchain, rules)
+        notices = collect_notices(linked.bundled, toolchain, rules.notices, project.root)
+        platform = _platform(wheel, linked, toolchain)
+        stated = replace(provenance, external_libraries=linked.external)
+        info = {
+            "METADATA": _with_requirements(wheel.read(wheel.info_path("METADATA")), requirements),
+            "WHEEL": _with_platform(wheel.read(wheel.info_path("WHEEL")), platform),
+            FILE_NAME: msgspec.json.format(msgspec.json.encode(stated)) + b"\n",
+            **{f"licenses/bundled/{name}": text for name, text in notices.items()},
+        }
+        path = folder / f"{raw.stem.rpartition('-')[0]}-{platform}.whl"
+        _write(path, wheel, Path(scratch), {wheel.info_path(name): text for name, text in info.items()})
+    return path
+
+
+def _unpack_elf_files(wheel: Wheel, folder: Path) -> None:
+    for member in wheel.members:
+        with wheel.archive.open(member) as content:
+            is_elf = content.read(len(MAGIC)) == MAGIC
+        if is_elf:
+            Path(wheel.archive.extract(member, folder)).chmod(0o755)
+
+
+def _platform(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> str:
+    """Beyond auditwheel's policies, all that is known to work is the glibc that it was built on."""
+    machine = re.sub(r"^\w*linux(_\d+_\d+|\d*)_", "", next(iter(wheel.tags)).platform)
+    if policy := oldest_policy(machine, linked.elves):
+        return f"{policy}_{machine}"
+    major, minor = re.findall(r"\d+", toolchain.run(["getconf", "GNU_LIBC_VERSION"]).output)[:2]
+    return f"manylinux_{major}_{minor}_{machine}"
+
+
+def _with_requirements(metadata: bytes, requirements: Sequence[str]) -> bytes:
+    headers, _, description = metadata.partition(b"\n\n")
+    added = "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
+    return headers.rstrip(b"\n") + b"\n" + added.encode() + b"\n" + description
+
+
+def _with_platform(wheel_file: bytes, platform: str) -> bytes:
+    return re.sub(rb"(?m)^(Tag: \S+-)\S+", rb"\g<1>" + platform.encode(), wheel_file)
+
+
+def _write(path: Path, raw: Wheel, relinked: Path, info: dict[str, bytes]) -> None:
+    record = raw.info_path("RECORD")
+    files = {str(file.relative_to(relinked)): file for file in relinked.rglob("*") if file.is_file()}
+    names = {*raw.sizes, *files, *info} - {record}
+    with replacing(path) as output:
+        writer = WheelWriter(output)
+        for name in sorted(names, key=lambda name: (".dist-info/" in name, name)):
+            if name in info:
+                writer.add_bytes(name, info[name])
+            elif name in files:
+                with files[name].open("rb") as content:
+                    writer.add(name, content, files[name].stat().st_size, executable=True)
+            else:
+                member = raw.archive.getinfo(name)
+                with raw.archive.open(member) as content:
+                    writer.add(name, content, member.file_size, bool(member.external_attr >> 16 & 0o100))
+        writer.finish(record)

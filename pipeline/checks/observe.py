@@ -1,0 +1,143 @@
+"""Running one check on one tree."""
+
+import re
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from pipeline.checks.declared import Declared
+from pipeline.checks.listing import examine
+from pipeline.checks.model import Observation, Verdict
+from pipeline.checks.trees import Side
+from pipeline.project.checks import Compile
+from pipeline.support.errors import Failed, MachineLacks
+from pipeline.support.files import key_of, locked
+from pipeline.support.folders import home
+from pipeline.support.process import DISK_FULL, Finished, disk_full
+from pipeline.toolchain import Toolchain
+from pipeline.toolchain.host import HostToolchain
+
+OWN_PYTHON = HostToolchain("", sys.executable)
+
+_CANNOT_RUN = 77  # as in Automake
+_OUTPUT = {"isa": ("-S",), "ir": ("-S", "-emit-llvm"), "symbols": ("-c", "--no-gpu-bundle-output")}
+# What PyTorch's build gives to HIP code.
+_FLAGS = (
+    *("-std=c++17", "-O3", "-w", "-fPIC", "-fno-gpu-rdc"),
+    *("-DUSE_ROCM", "-D__HIP_PLATFORM_AMD__=1", "-DAT_PER_OPERATOR_HEADERS", "-DCUDA_HAS_FP16=1"),
+    *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
+)
+_FLAT_INCLUDES = (
+    "hipblas",
+    "hipsparse",
+    "rccl",
+    "rocblas",
+)  # torch 1 includes their headers without the folder
+
+
+class Broken(Exception):
+    """The check got no answer. On a base that is no sign of the defect; on a fork alone it is a failure."""
+
+    def __init__(self, reason: str, evidence: str = "") -> None:
+        self.observation = Observation(Verdict.NOT_RUN, reason, evidence, broken=True)
+
+
+@dataclass(frozen=True)
+class Observer:
+    declared: Declared
+    side: Side
+    toolchain: Toolchain
+    scratch: Path  # shared by a run's checks, so that two of them can read one compile
+
+    def observe(self) -> Observation:
+        wanted = self.declared.check.compile
+        try:
+            return self._compile(wanted) if wanted else self._run()
+        except Broken as broken:
+            return broken.observation
+
+    def _run(self) -> Observation:
+        check, folder = self.declared.check, self.declared.folder
+        command = check.command or (self.toolchain.python, "-B", str(folder / check.script[0]))
+        with tempfile.TemporaryDirectory(dir=self.scratch) as own:
+            env = {"TMPDIR": own, "TORCHFORK_SET": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
+            finished = self._execute([*command, *check.script[1:]], env)
+        said = finished.output.strip().rpartition("\n")[2]
+        crashed = "Traceback (most recent call last)" in finished.output
+        if finished.code == 0:
+            return Observation(Verdict.PASS, "", finished.tail)
+        if finished.code == _CANNOT_RUN:
+            return Observation(Verdict.NOT_RUN, said or "it declined to run", finished.tail)
+        if finished.code != 1 or (crashed and "\nAssertionError" not in finished.output):
+            raise Broken(f"it broke with exit code {finished.code}: {said}", finished.tail)
+        return Observation(Verdict.FAIL, said or "it exited with 1", finished.tail)
+
+    def _compile(self, wanted: Compile) -> Observation:
+        faults, evidence = [], []
+        for arch in wanted.archs or ("",):
+            try:
+                found, lines = examine(self._listing(wanted, arch), wanted)
+            except LookupError as error:
+                raise Broken(str(error)) from None
+            faults += [f"{arch}: {fault}" if arch else fault for fault in found]
+            evidence += [f"{arch}: {lines[0]}" if arch else lines[0], *lines[1:]]
+        more = f", and {len(faults) - 1} more" if len(faults) > 1 else ""
+        verdict = Verdict.FAIL if faults else Verdict.PASS
+        return Observation(verdict, faults[0] + more if faults else "", "\n".join(evidence))
+
+    def _listing(self, wanted: Compile, arch: str) -> str:
+        tree = self.side.folder
+        source = tree / wanted.source if wanted.source else self.declared.folder / wanted.probe
+        if not source.is_file():
+            raise Broken(f"the tree has no {wanted.source}")
+        try:
+            generated = self.side.generated_headers(self.toolchain)
+        except Failed as error:
+            raise Broken("the tree's headers cannot be generated", error.problem) from None
+        rocm = Version(self.toolchain.rocm_version)
+        command = [
+            f"{self.toolchain.env['ROCM_PATH']}/bin/hipcc",
+            *(["--cuda-device-only"] if arch else ["--cuda-host-only"]),
+            f"--offload-arch={arch or 'gfx90a'}",  # or hipcc looks for a GPU
+            *_OUTPUT[wanted.look_at],
+            *_FLAGS,
+            f"-DROCM_VERSION={rocm.major * 10000 + rocm.minor * 100 + rocm.micro}",
+            f"-DTORCH_HIP_VERSION={rocm.major * 100 + rocm.minor}",
+            *(f"-I{folder}" for folder in (tree, tree / "aten/src", generated)),
+            *(f"-idirafter{self.toolchain.env['ROCM_PATH']}/include/{name}" for name in _FLAT_INCLUDES),
+            *wanted.flags,
+            *("-x", "hip", str(source)),
+        ]
+        output = self.scratch / key_of(command, self.toolchain.key)
+        with locked(output.with_suffix(".lock"), ""):
+            if not output.exists():
+                finished = self._execute([*command, "-o", str(output)], {})
+                if finished.code:
+                    errors = re.findall(r"(?m)^.*\berror\b.*", finished.output.replace(f"{tree}/", ""))
+                    raise Broken("it does not compile", "\n".join(errors[:5]) or finished.tail)
+        if wanted.look_at == "symbols":
+            return self._execute(["nm", "--demangle", str(output)], {}).output
+        return output.read_text(errors="replace")
+
+    def _execute(self, command: list[str], env: dict[str, str]) -> Finished:
+        seconds, tree = self.declared.check.timeout, self.side.folder
+        try:
+            finished = self.toolchain.run(
+                command,
+                cwd=tree,
+                env=env,
+                readable=[home("checks"), self.declared.folder],
+                writable=[self.scratch],
+                timeout=seconds,
+                check=False,
+            )
+        except MachineLacks as error:
+            raise Broken(error.problem.rstrip(".")) from None
+        if finished.timed_out:
+            raise Broken(f"it did not end within {seconds:g} s", finished.tail)
+        if finished.code and DISK_FULL in finished.output:
+            raise disk_full()
+        return finished

@@ -1,0 +1,84 @@
+"""Running a fork's checks on its base and on itself."""
+
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+import msgspec
+
+from pipeline.checks.conclude import conclude
+from pipeline.checks.declared import Declared, declared_checks
+from pipeline.checks.model import Observation, Verdict, Verification
+from pipeline.checks.observe import OWN_PYTHON, Observer
+from pipeline.checks.trees import Side, sides_of
+from pipeline.fork.selection import patch_name
+from pipeline.fork.series import Fork
+from pipeline.patching.landing import Status
+from pipeline.project.loading import Project
+from pipeline.support import machine
+from pipeline.support.console import say
+from pipeline.support.errors import MachineLacks
+from pipeline.support.files import code_key, key_of, locked, write_atomically
+from pipeline.support.folders import home
+from pipeline.support.process import workers
+from pipeline.toolchain import Toolchain, provider_of
+
+
+def verify(project: Project, fork: Fork, sets: Collection[str] = (), provision: bool = False) -> Verification:
+    """The checks of `sets`, or of all. Without `provision`, one whose toolchain is not there does not run."""
+    checks = [each for each in declared_checks(project, fork) if not sets or each.set_name in sets]
+    toolchains = {name: _toolchain(project, name, provision) for name in {each.toolchain for each in checks}}
+    home("tmp").mkdir(parents=True, exist_ok=True)
+    with (
+        locked(home("locks", f"checks-{fork.line_name}"), f"the trees of line {fork.line_name}"),
+        tempfile.TemporaryDirectory(prefix="checks-", dir=home("tmp")) as scratch,
+        workers(machine.cores()) as pool,
+    ):
+        sides = sides_of(fork)
+        running = [
+            [pool.submit(_observe, each, side, toolchains[each.toolchain], Path(scratch)) for side in sides]
+            for each in checks
+        ]
+        results = [
+            conclude(each, on_base.result(), on_fork.result())
+            for each, (on_base, on_fork) in zip(checks, running, strict=True)
+        ]
+    covered = {patch for each in checks for patch in each.patches}
+    carried = (patch_name(patch.name) for patch in fork.patches if patch.status != Status.SKIPPED)
+    unchecked = (name for name in carried if name not in covered and (not sets or name.split("/")[0] in sets))
+    return Verification(
+        line=fork.line_name,
+        torch=fork.line.torch,
+        base=fork.base.commit,
+        commit=fork.require_commit(),
+        series=fork.series_key,
+        checks=tuple(results),
+        unchecked=tuple(dict.fromkeys(unchecked)),
+    )
+
+
+def _toolchain(project: Project, name: str, provision: bool) -> Toolchain | str:
+    """Or why it cannot be had."""
+    if not name:
+        return OWN_PYTHON
+    provider = provider_of(project, name)
+    if provider.brings_rocm and not provision:
+        return provider.find() or f"toolchain {name} is not provisioned; `torchfork verify` does it"
+    try:
+        return provider.require()
+    except MachineLacks as error:
+        return " ".join(str(error).splitlines())
+
+
+def _observe(declared: Declared, side: Side, toolchain: Toolchain | str, scratch: Path) -> Observation:
+    if isinstance(toolchain, str):
+        return Observation(Verdict.NOT_RUN, toolchain)
+    key = key_of(side.key, declared.key, toolchain.key, toolchain.python, code_key(__file__))
+    cache = home("checks", "results", f"{key}.json")
+    if cache.exists():
+        return msgspec.json.decode(cache.read_bytes(), type=Observation)
+    say(f"Checking {declared.set_name}/{declared.check.name} on the {side.name}")
+    observation = Observer(declared, side, toolchain, scratch).observe()
+    if observation.verdict != Verdict.NOT_RUN:  # the cause may be the machine, which the key does not cover
+        write_atomically(cache, msgspec.json.encode(observation))
+    return observation

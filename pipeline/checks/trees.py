@@ -1,0 +1,117 @@
+"""The folders that checks run in: a line's base and its fork, hipified, and their generated headers."""
+
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from pipeline.fork.hipify import SCRIPT, hipify
+from pipeline.fork.series import Fork, whole_tree
+from pipeline.support.files import key_of, locked, write_atomically
+from pipeline.support.folders import home
+from pipeline.support.git import Repository
+from pipeline.support.trees import sync_folder
+from pipeline.toolchain import Toolchain
+
+_GENERATOR_INPUTS = (
+    "torchgen",
+    "aten/src/ATen/templates",
+    "aten/src/ATen/native/native_functions.yaml",
+    "aten/src/ATen/native/tags.yaml",
+)
+# CMake fills in these templates. Each has the path that its header is included by.
+_CONFIGURED = {
+    "c10/macros/cmake_macros.h.in": "c10/macros/cmake_macros.h",
+    "torch/headeronly/macros/cmake_macros.h.in": "torch/headeronly/macros/cmake_macros.h",
+    "c10/hip/impl/hip_cmake_macros.h.in": "c10/hip/impl/hip_cmake_macros.h",
+    "aten/src/ATen/Config.h.in": "ATen/Config.h",
+    "aten/src/ATen/hip/HIPConfig.h.in": "ATen/hip/HIPConfig.h",
+}
+_SWITCHED_ON = re.compile(r"AT_ROCM_ENABLED|AT_PARALLEL_NATIVE|\w+_BUILD_SHARED_LIBS")
+
+
+class Side:
+    """The base or the fork. Nothing is hipified or written until a check that is not cached needs it."""
+
+    def __init__(self, repo: Repository, key: str, place: Path, make_commit: Callable[[], str]) -> None:
+        self.name = place.name
+        self.repo = repo
+        self.key = key
+        self._place = place
+        self._make_commit = make_commit
+        self._commit = ""
+        self._lock = threading.Lock()
+
+    @property
+    def folder(self) -> Path:
+        with self._lock:
+            if not self._commit:
+                commit = self._make_commit()
+                sync_folder(self.repo, commit, self._place / "tree", self._place / "index")
+                self._commit = commit
+        return self._place / "tree"
+
+    def generated_headers(self, toolchain: Toolchain) -> Path:
+        """What the tree's own generator and templates give. A base and its fork mostly share them."""
+        tree = self.folder
+        inputs = self.repo.text("ls-tree", self._commit, "--", *_GENERATOR_INPUTS, *_CONFIGURED)
+        folder = home("checks", "generated", key_of(inputs))
+        with locked(home("locks", f"generated-{folder.name}"), ""):
+            if not folder.exists():
+                _generate(tree, folder, toolchain)
+        return folder
+
+
+def sides_of(fork: Fork) -> tuple[Side, Side]:
+    """The caller holds the line's lock."""
+    repo, place = fork.repo, home("checks", "trees", fork.line_name)
+    patched = (fork.require_commit(), fork.after_hipify, *fork.submodules.values())
+    base_key, fork_key = (
+        key_of([repo.resolve(commit, "tree") for commit in commits if commit])
+        for commits in ([fork.base.commit], patched)
+    )
+    return (
+        Side(repo, base_key, place / "base", lambda: hipified_base(fork)),
+        Side(repo, fork_key, place / "fork", lambda: fork.after_hipify or _hipify(repo, fork.whole_tree())),
+    )
+
+
+def hipified_base(fork: Fork) -> str:
+    return _hipify(fork.repo, whole_tree(fork.base, fork.base.commit, {}))
+
+
+def _hipify(repo: Repository, commit: str) -> str:
+    return hipify(repo, commit) if repo.text("ls-tree", commit, "--", SCRIPT) else commit
+
+
+def _generate(tree: Path, folder: Path, toolchain: Toolchain) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, "include")
+        draft.mkdir()
+        if (tree / "torchgen/gen.py").exists():
+            places = ["--source-path", tree / "aten/src/ATen", "--install_dir", draft / "ATen"]
+            options = ["--per-operator-headers", "--rocm", "--generate", "headers"]
+            toolchain.run(
+                [toolchain.python, "-B", "-m", "torchgen.gen", *map(str, places), *options],
+                cwd=Path(scratch),
+                env={"PYTHONPATH": str(tree)},
+                readable=[tree],
+                writable=[Path(scratch)],
+            )
+        for template, header in _CONFIGURED.items():
+            if (tree / template).exists():
+                write_atomically(draft / header, _configured((tree / template).read_text(encoding="utf-8")))
+        shutil.move(draft, folder)
+
+
+def _configured(template: str) -> str:
+    """As CMake's configure_file would, for a ROCm build with every optional library off."""
+
+    def definition(line: re.Match[str]) -> str:
+        return f"#define {line[1]}" if _SWITCHED_ON.fullmatch(line[1]) else ""
+
+    text = re.sub(r"(?m)^#cmakedefine (\w+).*", definition, template)
+    return re.sub(r"@(\w+)@", lambda name: "1" if _SWITCHED_ON.fullmatch(name[1]) else "0", text)

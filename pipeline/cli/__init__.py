@@ -1,0 +1,121 @@
+"""The command line: parse, run one command, print its outcome or its error.
+
+Each command is a module with `add_arguments(parser)` and `run(arguments) -> Outcome`. It turns its arguments
+into plain values and calls a stage; no stage sees the namespace.
+"""
+
+import argparse
+import errno
+import importlib
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import NoReturn
+
+from pipeline.cli.outcome import Outcome
+from pipeline.support.console import say, showing_commands
+from pipeline.support.errors import INTERRUPTED, BadInput, MachineLacks, TorchforkError, unknown_name
+from pipeline.support.process import disk_full
+
+COMMANDS = {
+    "init": "start your own fork in the current folder",
+    "doctor": "report tools, ROCm, GPUs, disk and memory",
+    "fork": "fetch a line's base and land its series",
+    "status": "show which patch is in which line",
+    "rebase": "move a line to a newer upstream and refresh its patch files",
+    "edit": "turn a line's patch files into a git branch",
+    "export": "write that branch back to the patch files",
+    "apply": "land patch files, mailboxes or a quilt folder on any repository",
+    "pick": "cherry-pick commits or a pull request onto branches",
+    "bot": "answer a GitHub event",
+    "verify": "run each set's checks on the base and on the fork",
+    "build": "build a wheel and try it",
+    "audit": "inspect any torch wheel without installing it",
+    "test": "install a wheel in a clean environment and run suites",
+    "triage": "tell the fork's test failures from upstream's",
+    "matrix": "list the release targets",
+    "release": "publish wheels that passed their gates",
+    "report": "write one HTML page about a line and its wheel",
+    "clean": "show and free what the home folder holds",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}.", f"See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        with _terminate_like_interrupt():
+            outcome = _run(words)
+    except TorchforkError as error:
+        outcome = _failure(error, error.exit_code)
+    except OSError as error:
+        outcome = _failure(_explain(error), MachineLacks.exit_code)
+    except KeyboardInterrupt:
+        outcome = _failure(TorchforkError("Interrupted.", "Run the same command to go on."), INTERRUPTED)
+    if text := json.dumps(outcome.data, indent=2, default=str) if "--json" in words else outcome.text:
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding))  # paths need not be UTF-8
+    return outcome.exit_code
+
+
+def _run(words: list[str]) -> Outcome:
+    name = next((word for word in words if not word.startswith("-")), None)
+    if name is None:
+        return _without_command(words)
+    if name not in COMMANDS:
+        raise unknown_name("command", name, COMMANDS)
+    # Only the chosen command is imported, which keeps start-up short.
+    command = importlib.import_module(f"pipeline.cli.{name}")
+    parser = _Parser(prog=f"torchfork {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show each child command and its output")
+    position = words.index(name)
+    arguments = parser.parse_args(words[:position] + words[position + 1 :])
+    with showing_commands() if arguments.verbose else nullcontext():
+        outcome: Outcome = command.run(arguments)
+    return outcome
+
+
+@contextmanager
+def _terminate_like_interrupt() -> Iterator[None]:
+    """So that a cancelled CI job cleans up as after Ctrl-C. A caller's own handler stays in charge."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    with ExitStack() as stack:
+        if in_main_thread and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        yield
+
+
+def _without_command(words: list[str]) -> Outcome:
+    from importlib.metadata import version
+
+    parser = _Parser(
+        prog="torchfork",
+        usage="torchfork COMMAND [options]",
+        description="commands:\n" + "\n".join(f"  {name:8} {does}" for name, does in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"torchfork {version('torchfork')}")
+    parser.parse_known_args(words)
+    parser.error("A command is needed")
+
+
+def _explain(error: OSError) -> MachineLacks:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return disk_full()
+    return MachineLacks(f"{error}.", "Check that path and its permissions, then run the same command again.")
+
+
+def _failure(error: TorchforkError, exit_code: int) -> Outcome:
+    say(f"error: {error}")
+    return Outcome({"error": {"message": error.problem, "next_step": error.next_step}}, "", exit_code)

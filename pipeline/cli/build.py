@@ -1,0 +1,128 @@
+"""`torchfork build`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import msgspec
+
+from pipeline.build.request import Request
+from pipeline.build.target import choose_archs
+from pipeline.checks.output import verification_json
+from pipeline.cli.line_options import add_line_options, chosen_line
+from pipeline.cli.outcome import Outcome
+from pipeline.project.loading import Project
+from pipeline.release.matrix import target_label, targets
+from pipeline.release.recreate import request_from_wheel
+from pipeline.release.stages import Options, Produced, produce
+from pipeline.support.console import say, size
+from pipeline.support.errors import BadInput, TorchforkError
+
+_CHOOSE_THE_TARGET = (
+    "line",
+    "source",
+    "ref",
+    "sha256",
+    "toolchain",
+    "python",
+    "arch",
+    "profile",
+    "unpatched",
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_line_options(parser)
+    add = parser.add_argument
+    add("--toolchain", help="a toolchain in fork.yaml (default: the line's)")
+    add("--python", help="a version such as 3.12, or an interpreter (default: the toolchain's)")
+    add(
+        "--arch",
+        action="append",
+        default=[],
+        help="repeatable (default: this machine's GPUs, else the line's)",
+    )
+    add("--profile", help="release (optimised, the default) or quick")
+    add("--unpatched", action="store_true", help="only the sets needed to build: the base for `test --base`")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--all", action="store_true", help="every target of the matrix")
+    instead("--from", dest="wheel", type=Path, metavar="WHEEL", help="the fork and target of that wheel")
+    add("--suite", action="append", default=[], help="a suite to run after the smoke test; repeatable")
+    add("--jobs", type=int, metavar="N", help="compilers at a time (default: by cores and free memory)")
+    add(
+        "--no-accelerate",
+        action="store_true",
+        help="plain compiler commands: no precompiled headers or cache",
+    )
+    add("--results", type=Path, metavar="DIR", help="where to store the results (default: the home folder)")
+
+
+def run(arguments: Namespace) -> Outcome:
+    project = Project.current()
+    if arguments.jobs is not None and arguments.jobs < 1:
+        raise BadInput("--jobs must be 1 or more.", "Leave it out to size the build by cores and memory.")
+    if arguments.all or arguments.wheel:
+        for name in (name for name in _CHOOSE_THE_TARGET if getattr(arguments, name)):
+            raise BadInput(
+                f"--{name} does not go with --{'all' if arguments.all else 'from'}.", "Leave it out."
+            )
+    options = Options(
+        project.dist_folder,
+        arguments.suite,
+        arguments.jobs,
+        not arguments.no_accelerate,
+        arguments.results,
+    )
+    if arguments.all:
+        outcomes = [_attempt(project, request, options) for request in targets(project)]
+    else:
+        outcomes = [_present(produce(project, _request(project, arguments), options))]
+    code = next((outcome.exit_code for outcome in outcomes if outcome.exit_code), 0)
+    data = {"ok": not code, "results": [outcome.data for outcome in outcomes]}
+    return Outcome(data, "\n\n".join(outcome.text for outcome in outcomes), code)
+
+
+def _request(project: Project, arguments: Namespace) -> Request:
+    if arguments.wheel:
+        return request_from_wheel(project, arguments.wheel)
+    name, line = chosen_line(project, arguments)
+    archs, profile = choose_archs(arguments.arch, line), arguments.profile or "release"
+    return Request(
+        name, line, archs, arguments.toolchain, profile, arguments.python or None, arguments.unpatched
+    )
+
+
+def _attempt(project: Project, request: Request, options: Options) -> Outcome:
+    """One target's failure must not stop the rest."""
+    label = target_label(request)
+    say(f"Building {label}")
+    try:
+        return _present(produce(project, request, options))
+    except TorchforkError as error:
+        say(f"error: {error}")
+        data = {
+            "target": label,
+            "ok": False,
+            "error": {"message": error.problem, "next_step": error.next_step},
+        }
+        return Outcome(data, f"{label} failed: {error}", error.exit_code)
+
+
+def _present(produced: Produced) -> Outcome:
+    wheel, verification = produced.wheel, produced.verification
+    data = {
+        "target": produced.target.name,
+        "ok": not produced.exit_code,
+        "wheel": wheel,
+        "sha256": produced.audit.sha256,
+        "commit": produced.commit,
+        "compile_seconds": round(produced.compile_seconds),
+        "checks": verification_json(verification)["checks"] if verification else [],
+        "audit": msgspec.to_builtins(produced.audit),
+        "suites": msgspec.to_builtins(produced.suites),
+        "report": produced.report,
+    }
+    lines = [f"checks: {verification.summary()}"] if verification else []
+    lines += [produced.audit.summary(), *(suite.summary() for suite in produced.suites)]
+    place = str(wheel) if produced.delivered else f"Not copied to dist/, since it failed: {wheel}"
+    lines += [f"report: {produced.report}", f"{place} ({size(wheel.stat().st_size)})"]
+    return Outcome(data, "\n".join(lines), produced.exit_code)

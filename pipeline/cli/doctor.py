@@ -1,0 +1,33 @@
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from pipeline.build.doctor import examine
+from pipeline.cli.outcome import Outcome
+from pipeline.project.loading import Project
+from pipeline.support.console import table
+from pipeline.support.errors import MachineLacks
+from pipeline.toolchain import provider_of
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--line", help="the line that you want to build (default: fork.yaml's default_line)")
+    parser.add_argument("--toolchain", help="default: the line's")
+    parser.add_argument("--profile", default="release")
+
+
+def run(arguments: Namespace) -> Outcome:
+    project = Project.current()
+    line = project.line(project.line_name(arguments.line))
+    chosen = arguments.toolchain or line.toolchain
+    findings = examine(line, provider_of(project, chosen), project.profile(arguments.profile))
+    toolchains = {name: provider_of(project, name).find() for name in project.config.toolchains}
+    rocm = {name: found.rocm_version if found else None for name, found in toolchains.items()}
+
+    rows = [["ok" if each.ok else "LACKS", each.name, f"{each.detail} {each.next_step}"] for each in findings]
+    others = [[name, f"ROCm {version}" if version else "not installed"] for name, version in rocm.items()]
+    ok = all(each.ok for each in findings)
+    return Outcome(
+        {"ok": ok, "findings": [asdict(each) for each in findings], "toolchains": rocm},
+        f"{table(rows)}\n\nToolchains:\n{table(others, indent='  ')}",
+        0 if ok else MachineLacks.exit_code,
+    )

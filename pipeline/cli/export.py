@@ -1,0 +1,39 @@
+"""`torchfork export`: write the branch of `edit` back to the patch files."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from pipeline.cli.edit import add_branch_options, chosen_branch
+from pipeline.cli.outcome import Outcome
+from pipeline.maintain.export import Options, export
+from pipeline.patching.landing import landing_json
+from pipeline.project.loading import Project
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_branch_options(parser)
+    parser.add_argument("--into", metavar="SET", help="the set for new commits")
+    parser.add_argument(
+        "--drop",
+        action="append",
+        default=[],
+        metavar="PATCH",
+        help="take this patch out of the line; repeatable",
+    )
+    parser.add_argument("--this-line-only", action="store_true", help="pass no change on to other lines")
+    parser.add_argument("--dry-run", action="store_true", help="show what would be written")
+
+
+def run(arguments: Namespace) -> Outcome:
+    project = Project.current()
+    line, layer = chosen_branch(project, arguments)
+    options = Options(tuple(arguments.drop), arguments.into, arguments.this_line_only, arguments.dry_run)
+    exported = export(project, line, layer, options)
+    data = {
+        "results": [landing_json(exported.fork.landing, line, exported.fork.repo)],
+        "dry_run": options.dry_run,
+        "changes": asdict(exported.saved),
+        "not_passed_to": exported.apart,
+    }
+    notes = [f"{name}: not changed for line {', '.join(lines)}" for name, lines in exported.apart.items()]
+    return Outcome(data, "\n".join([*notes, exported.saved.text(done=not options.dry_run)]))

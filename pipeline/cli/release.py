@@ -1,0 +1,76 @@
+"""`torchfork release`."""
+
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from pipeline.cli.outcome import Outcome
+from pipeline.github.client import Client
+from pipeline.github.hosted import Hosted
+from pipeline.project.loading import Project
+from pipeline.release.candidate import examine
+from pipeline.release.gates import CHANNELS
+from pipeline.release.github import Uploader
+from pipeline.release.publish import Channel
+from pipeline.support.errors import BadInput
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("wheels", type=Path, nargs="*", metavar="WHEEL", help="default: every wheel under dist/")
+    add("--index", type=Path, default=Path("dist/index"), metavar="DIR", help="default: %(default)s")
+    add("--channel", choices=CHANNELS, default="dev", help="default: %(default)s")
+    add("--url", help="where DIR is served, for the install command (default: release > url in fork.yaml)")
+    add("--results", type=Path, action="append", default=[], metavar="DIR", help="from another machine")
+    add("--waive-gpu", default="", metavar="REASON", help="let stable take wheels that lack GPU results")
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--github", metavar="OWNER/NAME", help="also tag the fork there, and upload to a release")
+    action("--yank", metavar="REASON", help="tell installers to pass over these wheels; the files stay")
+    action("--unyank", action="store_true", help="take that back")
+
+
+def run(arguments: Namespace) -> Outcome:
+    project = Project.current()
+    channel = Channel(
+        arguments.index.absolute(), arguments.channel, arguments.url or project.config.release.url
+    )
+    _check(arguments, channel)
+    if arguments.unyank or arguments.yank is not None:
+        folders = [index.folder for index in channel.yank(arguments.wheels, arguments.yank)]
+        return Outcome({"indexes": folders}, "\n".join(f"Updated {folder}" for folder in folders))
+
+    hosted = Hosted(Client.from_environment(), arguments.github) if arguments.github else None
+    if hosted:
+        hosted.client.require_token()
+    candidates = [examine(wheel, arguments.results) for wheel in arguments.wheels or _built_wheels()]
+    if hosted and (foreign := next((each for each in candidates if not each.provenance), None)):
+        raise BadInput(f"{foreign.path.name} names no fork commit to tag.", "Leave out --github.")
+    published = channel.publish(candidates, project, arguments.waive_gpu.strip())
+    uploader = hosted and Uploader(hosted, project, prerelease=channel.name == "dev")
+    wheels, lines = [], []
+    for each in published:
+        notes, page = each.index.notes(each.entry.file), uploader and uploader.upload(each.index, each.entry)
+        facts = {"wheel": each.entry.file, "sha256": each.entry.sha256, "index": each.index.folder}
+        wheels.append(facts | {"new": each.is_new, "install": each.install, "notes": notes, "github": page})
+        lines += [f"{each.entry.file} is {'now' if each.is_new else 'already'} in {each.index.folder}"]
+        lines += [f"  {text}" for text in (f"notes: {notes}", page, each.install) if text]
+    folders = list(dict.fromkeys(each.index.folder for each in published))
+    return Outcome({"indexes": folders, "wheels": wheels}, "\n".join(lines))
+
+
+def _check(arguments: Namespace, channel: Channel) -> None:
+    if channel.root.exists() and not channel.root.is_dir():
+        raise BadInput(f"{channel.root} is not a folder.", "Give --index a folder.")
+    if channel.url and not re.fullmatch(r"(https?|file)://\S+", channel.url):
+        raise BadInput(f"{channel.url!r} is not an address.", "Give --url an http, https or file URL.")
+    for folder in arguments.results:
+        if not folder.is_dir():
+            raise BadInput(f"{folder} is not a folder.", "Give the one that `test --results` wrote.")
+    if (arguments.unyank or arguments.yank is not None) and not arguments.wheels:
+        raise BadInput("Say which wheel.", "Its file name is enough.")
+
+
+def _built_wheels() -> list[Path]:
+    if wheels := sorted(Path("dist").glob("*/torch-*.whl")):
+        return wheels
+    raise BadInput("There is no wheel under dist/.", "Run `torchfork build` first, or name a wheel.")

@@ -1,0 +1,38 @@
+"""`torchfork report`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from pipeline.cli.outcome import Outcome
+from pipeline.fork.series import make_fork
+from pipeline.project.loading import Project
+from pipeline.release.report import write_report
+from pipeline.suites.triage.compare import compare
+from pipeline.suites.triage.junit import read_reports
+from pipeline.support.errors import BadInput
+from pipeline.wheel.archive import open_wheel
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("wheel", type=Path, nargs="?", metavar="WHEEL", help="also show its build time, audit and tests")
+    add("--line", help="a line in fork.yaml (default: the wheel's, else default_line)")
+    add("--output", type=Path, default=Path("dist/report.html"), metavar="FILE", help="default: %(default)s")
+    add("--results", type=Path, action="append", default=[], metavar="DIR", help="from another machine")
+    for side in ("base", "fork"):
+        add(f"--{side}", type=Path, nargs="+", metavar="REPORT", help=f"JUnit files of the {side}, to triage")
+
+
+def run(arguments: Namespace) -> Outcome:
+    project, line = Project.current(), arguments.line
+    if bool(arguments.base) != bool(arguments.fork):
+        raise BadInput("--base and --fork go together.", "Give both, or neither.")
+    triage = compare(read_reports(arguments.base), read_reports(arguments.fork)) if arguments.base else None
+    if arguments.wheel:
+        with open_wheel(arguments.wheel) as wheel:
+            line = line or (wheel.provenance and wheel.provenance.line)
+    fork = make_fork(project, project.line_name(line))
+    path = write_report(
+        arguments.output.absolute(), project, fork, arguments.wheel, arguments.results, triage
+    )
+    return Outcome({"report": path}, str(path))

@@ -1,0 +1,67 @@
+"""`torchfork status`: the set-by-line table, or the preview of a rebase."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from pipeline.checks.model import Verification
+from pipeline.checks.results import last_verification
+from pipeline.cli.outcome import Outcome
+from pipeline.cli.rebase import add_target_options, request_from
+from pipeline.maintain import rebase, stopped
+from pipeline.maintain.overview import Column, Overview, overview
+from pipeline.maintain.summary import rebased_json, rebased_text
+from pipeline.maintain.target import Request
+from pipeline.project.loading import Project
+from pipeline.support.console import table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--line", help="only this line; with --onto, the line to preview")
+    parser.add_argument("--fetch", action="store_true", help="also try the lines that need a download")
+    add_target_options(parser, "preview a rebase onto this")
+
+
+def run(arguments: Namespace) -> Outcome:
+    project, request = Project.current(), request_from(arguments)
+    if request != Request(request.line, None):
+        preview = rebase.start(project, request, dry_run=True)
+        return Outcome(rebased_json(preview), rebased_text(preview))
+    found = overview(project, [request.line] if request.line else [], arguments.fetch)
+    rebasing = stopped.in_progress(project)
+    checks = {line.name: _checks(last_verification(project, line.name), line) for line in found.lines}
+    text = [_table(found, checks), *_notes(found)]
+    if rebasing:
+        text.append("A rebase is in progress: run `torchfork rebase` with --continue, --skip or --abort.")
+    return Outcome({**asdict(found), "checks": checks, "rebase_in_progress": rebasing}, "\n".join(text))
+
+
+def _checks(last: Verification | None, line: Column) -> str:
+    if last is None:
+        return "not run"
+    return last.summary() + ("" if last.commit == line.commit else " (on another fork)")
+
+
+def _table(found: Overview, checks: dict[str, str]) -> str:
+    rows = [["line", *(line.name for line in found.lines)]]
+    rows.append(["torch, revision", *(f"{line.torch}, {line.revision}" for line in found.lines)])
+    for patch_set in found.sets:
+        rows.append([f"{patch_set.name} v{patch_set.version}", *map(_word, patch_set.lines.values())])
+        for patch in patch_set.patches if len(patch_set.patches) > 1 else ():
+            words = (f"  {_word(cell.status)}" for cell in patch.lines.values())
+            rows.append([f"  {patch.name.partition('/')[2]}", *words])
+    return table([*rows, ["last checks", *checks.values()]])
+
+
+def _word(status: str) -> str:
+    return "-" if status == "skipped" else status
+
+
+def _notes(found: Overview) -> list[str]:
+    notes = [f"line {line.name} was not tried: {line.note}" for line in found.lines if line.note]
+    return notes + [
+        f"{patch.name} conflicts on line {line}: {cell.reason}"
+        for patch_set in found.sets
+        for patch in patch_set.patches
+        for line, cell in patch.lines.items()
+        if cell.status == "conflict"
+    ]

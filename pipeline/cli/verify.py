@@ -1,0 +1,52 @@
+"""`torchfork verify`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from pipeline.checks.output import verification_json, verification_text
+from pipeline.checks.results import remember
+from pipeline.checks.run import verify
+from pipeline.cli.line_options import add_line_options, chosen_line
+from pipeline.cli.outcome import Outcome
+from pipeline.fork.series import make_fork
+from pipeline.project.loading import Project
+from pipeline.support.errors import Failed, MachineLacks, unknown_name
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_line_options(parser)
+    add = parser.add_argument
+    add("--set", action="append", default=[], help="only this set's checks; repeatable")
+    add("--no-provision", action="store_true", help="do not run the checks whose toolchain is not there yet")
+    add("--evidence", action="store_true", help="show the evidence of passed checks too")
+    add("--results", type=Path, metavar="DIR", help="where to store the result (default: the home folder)")
+    add("--compile", action="store_true", help="also compile the files that the series changes")
+    add("--toolchain", help="with --compile: a toolchain in fork.yaml (default: the line's)")
+    add("--arch", action="append", default=[], help="with --compile (default: this machine's, else gfx90a)")
+
+
+def run(arguments: Namespace) -> Outcome:
+    project = Project.current()
+    for name in set(arguments.set) - set(project.sets):
+        raise unknown_name("set", name, project.sets)
+    name, line = chosen_line(project, arguments)
+    fork = make_fork(project, name, line)
+    fork.require_commit()
+    verification = verify(project, fork, arguments.set, not arguments.no_provision)
+    if not arguments.set:
+        remember(project, verification, arguments.results)
+    data, text = verification_json(verification), verification_text(verification, arguments.evidence)
+    code = Failed.exit_code if verification.failed else 0
+    if verification.checks and verification.checks == verification.not_run:
+        code = MachineLacks.exit_code
+    if arguments.compile:
+        from pipeline.build.request import Request
+        from pipeline.build.target import choose_archs
+        from pipeline.build.touched import compile_touched
+
+        request = Request(name, line, choose_archs(arguments.arch), arguments.toolchain, "quick")
+        touched = compile_touched(project, fork, request)
+        data["compiled"], text = asdict(touched), f"{text}\n{touched.text()}"
+        code = Failed.exit_code if touched.errors else code
+    return Outcome({"ok": not code, **data}, text, code)

@@ -1,1 +1,0 @@
-"""`fork.yaml` and each `set.yaml`, parsed once into frozen values."""

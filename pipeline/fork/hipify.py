@@ -1,0 +1,50 @@
+"""The tree's own hipify, always on a clean copy: a second run over its output would change it again."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from pipeline.patching.changes import Change
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput
+from pipeline.support.git import Repository
+from pipeline.support.process import run
+from pipeline.support.trees import derive
+
+SCRIPT = "tools/amd_build/build_amd.py"
+
+
+def hipify(repo: Repository, commit: str) -> str:
+    if repo.read(f"{commit}:{SCRIPT}") is None:
+        raise BadInput(f"This source has no {SCRIPT}.", "Check that the line's source is a PyTorch tree.")
+    return derive(repo, commit, "Hipify", _run_script)
+
+
+def _run_script(tree: Path) -> None:
+    say("Running hipify")
+    env = {"PATH": os.environ.get("PATH", os.defpath), "PYTHONUTF8": "1", "PYTHONHASHSEED": "0"}
+    if "LD_LIBRARY_PATH" in os.environ:  # some Pythons need it to start
+        env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
+    run([sys.executable, "-B", SCRIPT], cwd=tree, env=env, title="hipify")
+
+
+def refuse_late_edits(repo: Repository, hipified: str, changes: list[Change]) -> None:
+    """After hipify, an edit to a CUDA file no longer reaches the HIP copy, which is what gets compiled."""
+    listing = repo.text("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", f"{hipified}^", hipified)
+    copies = {neutral_path(path): path for path in listing.split("\0")}
+    for change in changes:
+        touched = {path for file in change.files for path in (file.old_path, file.new_path) if path}
+        for path in sorted(touched):
+            copy = copies.get(neutral_path(path), path)
+            if copy not in touched:
+                raise BadInput(
+                    f"{change.name} edits {path} after hipify, so its HIP copy {copy} would not change.",
+                    "Remove `after_hipify` from that patch in set.yaml, or edit the copy.",
+                )
+
+
+def neutral_path(path: str) -> str:
+    """What a CUDA file's path and its copy's have in common. Hipify renames, or adds `hip/` or `_hip`."""
+    path = re.sub(r"(^|/)(cuda|hip)(?=/)|_(cuda|hip)(?=\.)", "", path)
+    return re.sub(r"\.cu$", ".hip", path).replace("cuda", "hip").replace("CUDA", "HIP").replace("THC", "THH")

@@ -1,0 +1,90 @@
+"""Which patches a line takes, and why it leaves the others."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pipeline.patching.changes import Change
+from pipeline.patching.patchfile import Tree, read_patches
+from pipeline.project.loading import Project
+from pipeline.project.sets import PatchEntry, SourceKind, in_range
+from pipeline.support.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Choice:
+    set_name: str
+    entry: PatchEntry
+    file: Path
+    verdict: Literal["land", "skipped", "upstreamed"] = "land"
+    reason: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.set_name}/{self.entry.label}"
+
+    def changes(self, tree: Tree) -> list[Change]:
+        """Named `set/patch`, or `set/patch#2` where the file holds several commits.
+
+        `tree` settles the -p level of a patch that does not state it.
+        """
+        found = read_patches(self.file, tree)
+        return [
+            replace(change, name=self.name if len(found) == 1 else f"{self.name}#{number}")
+            for number, change in enumerate(found, 1)
+        ]
+
+
+def patch_name(change_name: str) -> str:
+    """`set/patch#2` is the second commit in the file of `set/patch`."""
+    name, mark, number = change_name.rpartition("#")
+    return name if mark and number.isdecimal() else change_name
+
+
+def choose_series(project: Project, torch: str, kind: SourceKind, unpatched: bool = False) -> list[Choice]:
+    """One choice for each patch, in landing order. `unpatched` keeps only the sets needed to build."""
+    series = []
+    for set_name, patch_set in project.sets.items():
+        folder = project.set_folder(set_name)
+        choices = [
+            _judge(Choice(set_name, entry, folder / entry.file), torch, kind) for entry in patch_set.patches
+        ]
+        for choice in _one_variant_each(choices, torch):
+            if unpatched and not patch_set.needed_to_build:
+                choice = replace(choice, verdict="skipped", reason="not needed to build")
+            series.append(choice)
+    return series
+
+
+def _judge(choice: Choice, torch: str, kind: SourceKind) -> Choice:
+    entry = choice.entry
+    if not choice.file.is_file():
+        raise BadInput(
+            f"{choice.file} is missing.", f"Restore it, or take it out of {choice.set_name}'s set.yaml."
+        )
+    if entry.sources and kind not in entry.sources:
+        return replace(choice, verdict="skipped", reason=f"only for {' or '.join(entry.sources)} sources")
+    if not in_range(torch, entry.torch):
+        return replace(choice, verdict="skipped", reason=f"only for torch {entry.torch}")
+    if entry.superseded and in_range(torch, entry.superseded):
+        return replace(choice, verdict="upstreamed", reason=f"set.yaml: in upstream {entry.superseded}")
+    return choice
+
+
+def _one_variant_each(choices: list[Choice], torch: str) -> list[Choice]:
+    by_name: dict[str, list[Choice]] = {}
+    for choice in choices:
+        by_name.setdefault(choice.name, []).append(choice)
+    kept = []
+    for name, variants in by_name.items():
+        fitting = [choice for choice in variants if choice.verdict != "skipped"]
+        landing = [choice for choice in fitting if choice.verdict == "land"]
+        if len(landing) > 1:
+            raise BadInput(
+                f"{name} has {len(landing)} variants for torch {torch}: "
+                f"{', '.join(choice.entry.file for choice in landing)}.",
+                "Narrow their `torch` ranges in set.yaml, or give them different names.",
+            )
+        kept.append((landing or fitting or variants)[0])
+    position = {choice: number for number, choice in enumerate(choices)}
+    return sorted(kept, key=position.__getitem__)

@@ -1,0 +1,39 @@
+"""What every task of the bot works with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.github.hosted import Hosted
+from pipeline.maintain.pick.publish import Publisher
+from pipeline.maintain.pick.remote import Remote
+from pipeline.patching.landing import user_identity
+from pipeline.project.bot import BotConfig
+from pipeline.project.document import read_document
+from pipeline.project.fork_yaml import ForkConfig
+from pipeline.support.git import Identity, Repository
+
+
+@dataclass(frozen=True)
+class Bot:
+    hosted: Hosted
+    remote: Remote
+    root: Path  # a checkout of the default branch, never of a pull request
+    dry_run: bool = False
+
+    @property
+    def repo(self) -> Repository:
+        return self.remote.repo
+
+    @property
+    def publisher(self) -> Publisher:
+        return Publisher(self.remote, self.hosted, self.dry_run)
+
+    @property
+    def committer(self) -> Identity:
+        return user_identity(self.repo)
+
+    @property
+    def config(self) -> BotConfig:
+        """Only this repository's own rules count; those of the project that ships with torchfork do not."""
+        file = self.root / "fork.yaml"
+        return read_document(file, ForkConfig).bot if file.exists() else BotConfig()

@@ -1,0 +1,57 @@
+"""A place where a line's fork and upstream's history meet, so that neither repository is written to."""
+
+import os
+from pathlib import Path
+
+from pipeline.fork.source.mirror import is_local, locate, without_credentials
+from pipeline.project.fork_yaml import Line
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.files import key_of, locked, write_atomically
+from pipeline.support.folders import home
+from pipeline.support.git import GitFailed, Repository
+
+
+def workbench(forks: Repository, history: Repository) -> Repository:
+    """A repository that borrows the objects of both."""
+    bench = Repository.create(home("repos", "picks", f"{key_of(history.git_dir)}.git"))
+    folders = [os.fsencode(_git_path(repo, "objects")) + b"\n" for repo in (history, forks)]
+    write_atomically(bench.git_dir / "objects/info/alternates", b"".join(folders))
+    # Bases are fetched without their parents, which `history` may well have.
+    cut_off = [*_shallow(history), *(commit for commit in _shallow(forks) if history.read(commit) is None)]
+    write_atomically(bench.git_dir / "shallow", "".join(f"{commit}\n" for commit in cut_off))
+    return bench
+
+
+def upstream_history(line: Line, root: Path, branch: str | None) -> tuple[Repository, str]:
+    """The line's git source with its history, and the newest commit of `branch` or of its default branch."""
+    if not line.source.git:
+        raise BadInput(
+            f"A {line.source.kind} source has no history.", "Name a clone of upstream with --repo FOLDER."
+        )
+    location = locate(line.source.git, root)
+    if is_local(location):
+        repo = Repository.open(Path(location))
+        return repo, repo.resolve(branch or "HEAD")
+    shown, ref = without_credentials(location), f"refs/followed/{key_of(branch or 'HEAD')}"
+    with locked(home("locks", f"history-{key_of(shown)}"), f"the history of {shown}"):
+        repo = Repository.create(home("repos", "history", f"{key_of(shown)}.git"))
+        say(f"Fetching the history of {shown}")
+        wanted = [f"+{name}:refs/followed/{key_of(name)}" for name in {branch or "HEAD", line.source.ref}]
+        try:
+            repo.run("fetch", "--quiet", "--no-tags", "--", location, *wanted, user_settings=True)
+        except GitFailed as error:
+            raise MachineLacks(
+                f"Cannot fetch from {shown}: {error.stderr}",
+                "Check --from and the network, or name a clone of upstream with --repo FOLDER.",
+            ) from error
+    return repo, repo.resolve(ref)
+
+
+def _git_path(repo: Repository, name: str) -> Path:
+    return Path(repo.text("rev-parse", "--path-format=absolute", "--git-path", name))
+
+
+def _shallow(repo: Repository) -> list[str]:
+    file = _git_path(repo, "shallow")
+    return file.read_text().split() if file.exists() else []

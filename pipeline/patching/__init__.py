@@ -1,0 +1,1 @@
+"""Patch files, merging one file, and landing changes on a commit."""

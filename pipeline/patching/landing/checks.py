@@ -1,0 +1,74 @@
+"""The guards, run on every file of a change that has otherwise landed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from pipeline.patching.landing.baseline import Baseline
+from pipeline.patching.landing.deleted import Deletions, has_new_code
+from pipeline.patching.landing.files import FileResult, is_text
+from pipeline.patching.landing.tree import File, Tree, folders_of
+from pipeline.patching.merge.guards import adds_markers, objection
+from pipeline.patching.merge.result import Step
+
+Files = Mapping[str, File | None]
+
+
+def checked(
+    tree: Tree, results: Sequence[FileResult], files: Files, baseline: Callable[[], Baseline | None]
+) -> list[FileResult]:
+    results = [_with_room(tree, result, files) for result in results]
+    results = [
+        replace(result, problem=_file_problem(result)) if _is_new_text(result) else result
+        for result in results
+    ]
+    if any(result.stopped for result in results):  # searching the tree is slow, and can wait
+        return results
+    return [_without_deleted_names(tree, result, files, baseline) for result in results]
+
+
+def _is_new_text(result: FileResult) -> bool:
+    return (
+        not result.stopped
+        and result.file is not None
+        and result.file != result.job.ours
+        and is_text(result.file)
+    )
+
+
+def _contents(result: FileResult) -> tuple[bytes, bytes]:
+    return result.job.ours.content if result.job.ours else b"", result.file.content if result.file else b""
+
+
+def _file_problem(result: FileResult) -> str:
+    if adds_markers(*_contents(result)):
+        return "the patch itself adds conflict markers"
+    return (result.merge and objection(result.job.path, result.merge, result.job.versions)) or ""
+
+
+def _without_deleted_names(
+    tree: Tree, result: FileResult, files: Files, baseline: Callable[[], Baseline | None]
+) -> FileResult:
+    path = result.job.path
+    if result.step == Step.RECORDED or not _is_new_text(result) or not has_new_code(path, *_contents(result)):
+        return result
+    base = baseline()
+    name = Deletions(tree, base, files).used_by(path, *_contents(result)) if base and base.changed else None
+    if name is None:
+        return result
+    advice = f"Rewrite the patch without {name}, or land the commit that adds it first."
+    return replace(
+        result, problem=f"it uses {name}, which the patch's base has and upstream does not", suggestion=advice
+    )
+
+
+def _with_room(tree: Tree, result: FileResult, files: Files) -> FileResult:
+    """A new file must not stand where a folder is, nor below a file or a link."""
+    path = result.job.path
+    if result.file is None or path in tree:
+        return result
+    if blocker := next((folder for folder in folders_of(path) if files.get(folder, folder in tree)), None):
+        return replace(result, file=None, problem=f"{blocker} is not a folder")
+    inside = tree.folders[path]
+    if inside and inside > sum(name.startswith(path + "/") and not file for name, file in files.items()):
+        return replace(result, file=None, problem="upstream has a folder of this name")
+    return result

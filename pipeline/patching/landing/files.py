@@ -1,0 +1,153 @@
+"""Landing one file of a change: creating, deleting or editing it."""
+
+from dataclasses import dataclass, replace
+
+from pipeline.patching.changes import FileChange
+from pipeline.patching.landing.originals import Versions
+from pipeline.patching.landing.tree import REGULAR, File, is_regular
+from pipeline.patching.merge.binary import is_binary
+from pipeline.patching.merge.context import by_context, unplaced
+from pipeline.patching.merge.diff import edits, split_lines
+from pipeline.patching.merge.file import merge_file, merge_hunks, merge_strictly
+from pipeline.patching.merge.hunks import hunks_of
+from pipeline.patching.merge.result import Merge, Step
+from pipeline.patching.merge.sides import Ancestor, no_ancestor
+
+
+@dataclass(frozen=True)
+class Job:
+    change: FileChange
+    path: str  # where the result goes
+    ours: File | None
+    versions: Versions | None
+    is_old: bool = False  # upstream's file is the one that the patch's index line names
+    is_new: bool = False
+    leaves: str | None = None  # the path that a rename frees
+    ancestor: Ancestor = no_ancestor
+
+
+@dataclass(frozen=True)
+class FileResult:
+    job: Job
+    file: File | None  # with markers where `merge` has clashes
+    step: Step
+    merge: Merge | None = None
+    problem: str = ""
+    portable: bool = True
+    suggestion: str = ""
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.problem or (self.merge and self.merge.clashes))
+
+    @property
+    def steps(self) -> set[Step]:
+        return {self.step, *(self.merge.steps if self.merge else ())}
+
+    def with_merge(self, merge: Merge) -> "FileResult":
+        file = self.file and File(self.file.mode, merge.content())
+        return replace(self, file=file, merge=merge, portable=False)
+
+
+def land_file(job: Job, strict: bool) -> FileResult:
+    if job.change.old_path is None:
+        return _create(job)
+    if job.change.new_path is None:
+        return _delete(job)
+    return _edit(job, job.ours, strict) if job.ours else _missing(job)
+
+
+def stop(job: Job, problem: str, suggestion: str = "") -> FileResult:
+    return FileResult(job, job.ours, Step.THREE_WAY, problem=problem, suggestion=suggestion)
+
+
+def is_text(file: File) -> bool:
+    return is_regular(file.mode) and not is_binary(file.content)
+
+
+def _create(job: Job) -> FileResult:
+    if job.versions is None:
+        return stop(job, "the patch creates this file, but its hunks expect lines in it")
+    new = File(job.change.new_mode or REGULAR, job.versions[1])
+    if job.ours is None:
+        return FileResult(job, new, Step.THREE_WAY)
+    if job.ours.content == new.content:
+        if job.ours.mode == new.mode or (not job.change.new_mode and is_regular(job.ours.mode)):
+            return FileResult(job, job.ours, Step.UPSTREAM)
+        return stop(
+            job, f"upstream has this file with mode {job.ours.mode}, and the patch gives it {new.mode}"
+        )
+    if job.ours.content and new.content and is_text(job.ours) and is_text(new):
+        merge = merge_file(job.path, b"", job.ours.content, new.content, strict=True)
+        return FileResult(job, File(job.ours.mode, merge.content()), Step.UPSTREAM, merge)
+    return stop(job, "upstream has another file of this name")
+
+
+def _delete(job: Job) -> FileResult:
+    if job.ours is None:
+        return FileResult(job, None, Step.UPSTREAM)
+    old = job.versions[0] if job.versions else b"".join(line for h in job.change.hunks for line in h.before)
+    if job.is_old or _loosely(old) == _loosely(job.ours.content):
+        return FileResult(job, None, Step.THREE_WAY)
+    return stop(job, "the patch deletes this file, but upstream has changed it")
+
+
+def _missing(job: Job) -> FileResult:
+    hunks = job.change.hunks
+    if job.versions and not any(map(is_binary, job.versions)):
+        old, new = map(split_lines, job.versions)
+        hunks = tuple(hunk for edit in edits(old, new) for hunk in hunks_of(old, new, [edit], context=6))
+    merge = Merge([], (), tuple(unplaced([], hunk, []) for hunk in hunks))
+    return FileResult(job, None, Step.THREE_WAY, merge, "upstream has no such file")
+
+
+def _edit(job: Job, ours: File, strict: bool) -> FileResult:
+    change = job.change
+    # A plain rename states no mode, whatever kind of file it moves.
+    stated = change.old_mode or change.new_mode or (REGULAR if change.hunks else ours.mode)
+    if stated != ours.mode and not (is_regular(stated) and is_regular(ours.mode)):
+        return stop(job, f"upstream's file is of another kind: mode {ours.mode}, not {stated}")
+    changes_mode = change.old_mode not in (None, change.new_mode)
+    mode = change.new_mode if change.new_mode and changes_mode else ours.mode
+    old, new = job.versions or _whole_versions(change, ours)
+    if (old is not None and old == new) or not (job.versions or change.hunks or change.is_binary):
+        return FileResult(job, File(mode, ours.content), Step.THREE_WAY)
+    if job.is_new or ours.content == new:
+        portable = job.is_new or not is_text(ours) or _context_gives(job, ours, ours.content)
+        return FileResult(job, File(mode, ours.content), Step.UPSTREAM, portable=portable)
+    if ours.content == old and new is not None:
+        portable = job.is_old or not is_text(ours) or _context_gives(job, ours, new)
+        return FileResult(job, File(mode, new), Step.THREE_WAY, portable=portable)
+    if not is_regular(mode):
+        return stop(job, f"upstream has pointed it elsewhere, at {ours.content.decode(errors='replace')}")
+    if change.is_binary or (not change.hunks and any(map(is_binary, (ours.content, old or b"", new or b"")))):
+        return stop(job, "upstream and the patch both changed this binary file")
+    merge = _merge(job, ours, strict)
+    content = merge.content()
+    portable = not merge.clashes and _context_gives(job, ours, content)
+    return FileResult(job, File(mode, content), Step.THREE_WAY, merge, portable=portable)
+
+
+def _whole_versions(change: FileChange, ours: File) -> tuple[bytes | None, bytes | None]:
+    """What the patch alone shows of the file before and after: all of a link, the result of a binary."""
+    if not is_regular(ours.mode) and change.hunks:
+        return b"".join(change.hunks[0].before), b"".join(change.hunks[0].after)
+    return None, change.binary_literal
+
+
+def _merge(job: Job, ours: File, strict: bool) -> Merge:
+    if job.versions is None:
+        return merge_hunks(job.path, ours.content, job.change.hunks, strict)
+    base, theirs = job.versions
+    if strict and job.change.hunks:
+        return merge_strictly(job.path, base, ours.content, theirs, job.change.hunks)
+    return merge_file(job.path, base, ours.content, theirs, strict, job.ancestor)
+
+
+def _context_gives(job: Job, ours: File, content: bytes) -> bool:
+    merge = by_context(split_lines(ours.content), job.change.hunks)
+    return bool(job.change.hunks) and not merge.clashes and merge.content() == content
+
+
+def _loosely(content: bytes) -> list[bytes]:
+    return [content] if is_binary(content) else [line.rstrip() for line in split_lines(content)]

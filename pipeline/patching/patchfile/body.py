@@ -1,0 +1,171 @@
+"""Prose followed by diffs: where one ends and the other begins, and that no change is left unread."""
+
+import re
+from dataclasses import dataclass, field
+
+from pipeline.patching.patchfile.hunks import RECOUNT
+from pipeline.patching.patchfile.parsed import Damaged, Section, excerpt
+from pipeline.patching.patchfile.sections import WITH_BINARY, read_section, starts_section
+
+_AS_UNIFIED = "Make the patch again with `git diff` or `diff -u`."
+# What tools print between files.
+_NOISE = re.compile(
+    rb"\s*$|Index: |={20,}\s*$|=== |diff |index [0-9a-f]+\.\.|RCS file: |retrieving revision "
+    rb"|Common subdirectories: |Only in .*: |prerequisite-patch-id: |Files .* are identical"
+)
+_UNREADABLE = (
+    (
+        rb"(Binary files|Files) .* and .* differ\s*$",
+        "a binary file changes, but has no data here",
+        WITH_BINARY,
+    ),
+    (rb"Symbolic links .* differ\s*$|File .* is a .* while file ", "diff left this change out", WITH_BINARY),
+    (rb"diff --(cc|combined) ", "this is the combined diff of a merge", "Make a diff against one parent."),
+    (rb"Submodule \S+ [0-9a-f]+\.\.", "this is a summary, not a diff", "Make it with --submodule=short."),
+    (rb"\*\*\* \d+(,\d+)? \*\*\*\*", "this is a context diff", _AS_UNIFIED),
+    (rb"\d+(,\d+)?[acd]\d+(,\d+)?\s*$", "this diff has no context", _AS_UNIFIED),
+    (rb"\x1b\[[\d;]*m(diff |--- |@@ )", "the diff holds colour codes", "Make it again with --no-color."),
+    (
+        rb"@@ -\d+(,\d+)? \+\d+(,\d+)? @@",
+        "this hunk has no `---` and `+++` lines that name its file",
+        RECOUNT,
+    ),
+)
+_ANY_UNREADABLE = re.compile(b"|".join(pattern for pattern, _, _ in _UNREADABLE))
+_LEFT_OUT = re.compile(rb"Only in .*: (?!(\.git|\.pc|__pycache__|.*(\.orig|\.rej|\.pyc|\.o|~))\s*$)")
+_BASE = re.compile(rb"base-commit: ([0-9a-f]{40,64})\s*$")
+_TOTALS = re.compile(
+    rb" (\d{1,9}) files? changed(?:, (\d{1,9}) insertions?\(\+\))?(?:, (\d{1,9}) deletions?)?"
+)
+_STAT = re.compile(rb" \S.* \| +(\d+|Bin)\b| (create|delete) mode | (rename|copy|rewrite|mode change) ")
+
+
+@dataclass
+class Body:
+    prose: list[bytes] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    base: str | None = None
+    signed: bool = False  # it ends in a mail's signature, so it was not cut off
+    doubts: list[Damaged] = field(default_factory=list)
+
+
+def read_body(lines: list[bytes], start: int, is_mail: bool) -> Body:
+    first = _next_section(lines, start)
+    may_quote = is_mail and not _follows_separator(lines, start, first)
+    try:
+        body = _read_from(lines, start, first, is_mail)
+    except Damaged as damage:
+        if may_quote and (real := _after_quotation(lines, first, damage.index)):
+            return _read_from(lines, start, real, is_mail)
+        raise
+    if may_quote and body.doubts and (real := _after_quotation(lines, first, body.doubts[0].index)):
+        return _read_from(lines, start, real, is_mail)
+    return body
+
+
+def _after_quotation(lines: list[bytes], first: int, trouble: int) -> int | None:
+    """A diff above the mail's `---` line is part of its message. This finds the one below."""
+    for at in range(first + 1, len(lines)):
+        if lines[at].rstrip() == b"---":
+            real = _next_section(lines, at)
+            if real < len(lines) and (at >= trouble or any(map(_TOTALS.match, lines[at:real]))):
+                return real
+    return None
+
+
+def _next_section(lines: list[bytes], start: int) -> int:
+    return next((at for at in range(start, len(lines)) if starts_section(lines, at)), len(lines))
+
+
+def _prose_end(lines: list[bytes], start: int, end: int) -> int:
+    """Before the lines that tools put above a diff."""
+    while end > start and any(pattern.match(lines[end - 1]) for pattern in (_NOISE, _STAT, _TOTALS)):
+        end -= 1
+    return end
+
+
+def _follows_separator(lines: list[bytes], start: int, first: int) -> bool:
+    end = _prose_end(lines, start, first)
+    return end > start and lines[end - 1].rstrip() == b"---"
+
+
+def _read_from(lines: list[bytes], start: int, first: int, is_mail: bool) -> Body:
+    body = Body()
+    separators = [at for at in range(start, first) if lines[at].rstrip() == b"---"]
+    end = _prose_end(lines, start, first)
+    # Under a mail's last `---` stand notes for reviewers; other headers may go on below one.
+    if separators and (is_mail or separators[-1] == end - 1):
+        end = separators[-1]
+    body.prose = lines[start:end]
+    for at in range(end if is_mail and separators and first < len(lines) else start, first):
+        _check_skipped(lines, at, body)
+    _read_diffs(lines, first, body)
+    _compare_totals(lines, end, first, body)
+    return body
+
+
+def _check_skipped(lines: list[bytes], at: int, body: Body) -> None:
+    """A line that is not read must not stand for a change."""
+    if _ANY_UNREADABLE.match(lines[at]):
+        raise next(Damaged(at, *advice) for pattern, *advice in _UNREADABLE if re.match(pattern, lines[at]))
+    if _LEFT_OUT.match(lines[at]):
+        advice = "Make the patch again with `diff -ruN`, or delete that line if the file does not matter."
+        body.doubts.append(Damaged(at, f"diff left out a file: {excerpt(lines[at])}", advice))
+
+
+def _read_diffs(lines: list[bytes], at: int, body: Body) -> None:
+    text_at: int | None = None
+    last_end = at
+    while at < len(lines):
+        line = lines[at]
+        if starts_section(lines, at):
+            if text_at is not None:
+                _text_between(lines, text_at, body)
+            section, at = read_section(lines, at)
+            body.sections.append(section)
+            text_at, last_end, body.signed = None, at, False
+            continue
+        _check_skipped(lines, at, body)
+        if base := _BASE.match(line):
+            body.base = base[1].decode()
+        elif at == len(lines) - 1 and line.startswith((b"diff ", b"Index: ")):
+            body.doubts.append(Damaged(at, "this file's header is not followed by its changes"))
+        elif not _NOISE.match(line) and not line.startswith((b"#", b"```")):
+            body.signed = body.signed or _is_signature(lines, at)
+            if not body.signed and (line.startswith((b"+", b"-", b"@@")) or at == last_end):
+                raise Damaged(at, f"{excerpt(line)} follows the end of the diff above it", RECOUNT)
+            if body.signed and line.startswith(b"+"):
+                raise Damaged(at, f"{excerpt(line)} stands outside any hunk", RECOUNT)
+            text_at = at if text_at is None else text_at
+        at += 1
+
+
+def _text_between(lines: list[bytes], at: int, body: Body) -> None:
+    doubt = Damaged(
+        at,
+        f"{excerpt(lines[at])} stands between two diffs, so the first may be a quotation or another patch",
+        "Indent a quoted diff, put separate patches in separate files, or delete the text.",
+    )
+    body.doubts.append(doubt)
+
+
+def _is_signature(lines: list[bytes], at: int) -> bool:
+    following = b"".join(lines[at + 1 : at + 2])
+    if lines[at].rstrip(b"\r\n") == b"-- ":
+        return not following.startswith((b"+", b"-", b"@@"))
+    return lines[at].rstrip() == b"--" and following[:1].isalnum() and not _NOISE.match(following)
+
+
+def _compare_totals(lines: list[bytes], start: int, end: int, body: Body) -> None:
+    """A file cut off between two hunks is well formed; only its summary shows the loss."""
+    for at in range(start, end):
+        if body.sections and not body.signed and (totals := _TOTALS.match(lines[at])):
+            files, added, removed = (int(count or 0) for count in totals.groups())
+            found = sum(
+                line[0] in b"+-" for part in body.sections for hunk in part.hunks for line in hunk.lines
+            )
+            only_text = all(section.hunks for section in body.sections)
+            if files > len(body.sections) or (only_text and added + removed > found):
+                cause = "this summary counts more than the diff holds, so the file may be cut off"
+                advice = "Get the patch again, or delete that line if you shortened the patch yourself."
+                body.doubts.append(Damaged(at, cause, advice))

@@ -1,0 +1,1 @@
+"""Reading and writing `fork.yaml` and the sets."""

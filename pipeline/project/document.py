@@ -1,0 +1,86 @@
+"""Reading a YAML file into a frozen value, with errors that name the file and the place."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+from msgspec import inspect
+
+from pipeline.support.errors import BadInput, unknown_name
+
+T = TypeVar("T")
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of every stored structure. A ValueError from `__post_init__` is shown to the user."""
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every scalar as text, so that `2.10` is not the number 2.1 and `ON` is not a boolean."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        mapping = super().construct_mapping(node, deep)
+        # A key with nothing after it means "the default", as when its entries are commented out.
+        blank = {key.value for key, value in node.value if value.value == "" and not value.style}
+        return {key: value for key, value in mapping.items() if key not in blank}
+
+
+def read_document(path: Path, model: type[T], newest_format: int = 1) -> T:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.", "Create it, or correct the path.") from error
+    return parse_document(content, model, str(path), newest_format)
+
+
+def parse_document(content: bytes, model: type[T], origin: str, newest_format: int = 1) -> T:
+    try:
+        raw = yaml.load(content, Loader=_TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadInput(f"{origin}{line}: {error.problem}.", "Correct the YAML there.") from error
+    except yaml.YAMLError as error:
+        raise BadInput(f"{origin} is not readable text: {error}", "Save it as UTF-8.") from error
+    stated = str(raw.get("format", "")) if isinstance(raw, dict) else ""
+    if stated.isdecimal() and int(stated) > newest_format:
+        raise BadInput(
+            f"{origin} has format {stated}; this torchfork reads up to {newest_format}.", "Upgrade torchfork."
+        )
+    _refuse_unknown_keys(raw, inspect.type_info(model), origin, ())
+    try:
+        return msgspec.convert(raw, model, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(
+            f"{origin}: {error}.", "Correct that entry; docs/configuration.md lists them."
+        ) from error
+
+
+def _refuse_unknown_keys(raw: object, kind: inspect.Type, origin: str, place: tuple[str, ...]) -> None:
+    """msgspec refuses them too, but cannot name the nearest known key."""
+    if isinstance(kind, inspect.UnionType):
+        options = [option for option in kind.types if not isinstance(option, inspect.NoneType)]
+        if len(options) == 1:
+            _refuse_unknown_keys(raw, options[0], origin, place)
+    elif isinstance(kind, inspect.StructType) and isinstance(raw, dict):
+        fields = {field.encode_name: field.type for field in kind.fields}
+        for key, value in raw.items():
+            if key not in fields:
+                raise unknown_name(
+                    "key", key, fields, f"{origin}, under {' > '.join(place)}" if place else origin
+                )
+            _refuse_unknown_keys(value, fields[key], origin, (*place, key))
+    elif isinstance(kind, inspect.DictType) and isinstance(raw, dict):
+        for key, value in raw.items():
+            _refuse_unknown_keys(value, kind.value_type, origin, (*place, key))
+    elif isinstance(kind, inspect.CollectionType) and isinstance(raw, list):
+        for number, value in enumerate(raw, 1):
+            _refuse_unknown_keys(value, kind.item_type, origin, (*place, f"entry {number}"))

@@ -1,0 +1,64 @@
+"""`patches/<set>/set.yaml`."""
+
+from pathlib import PurePosixPath
+from typing import Literal
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from pipeline.project.document import Section
+
+SourceKind = Literal["git", "tarball", "debian"]
+
+
+def in_range(version: str, specifier: str) -> bool:
+    """Whether a torch version is in a range. 2.15.0a0 counts as 2.15.0: it is that release's code."""
+    return SpecifierSet(specifier).contains(Version(version).base_version)
+
+
+def require_range(specifier: str) -> None:
+    try:
+        SpecifierSet(specifier)
+    except InvalidSpecifier:
+        raise ValueError(f"{specifier!r} is not a version range such as '>=2.4,<2.8'") from None
+
+
+def require_inner_path(path: str) -> None:
+    if not path or PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"{path!r} must be a relative path that stays inside its folder")
+
+
+class PatchEntry(Section, frozen=True):
+    file: str
+    name: str = ""  # entries with one name are variants of one patch, for ranges that do not overlap
+    torch: str = ""  # the versions it is for; empty means all
+    sources: tuple[SourceKind, ...] = ()  # empty means all
+    superseded: str = ""  # the versions in which upstream has the fix, in whatever words
+    submodule: str = ""
+    after_hipify: bool = False
+    origin: str = ""  # the commit or pull request it was taken from
+
+    def __post_init__(self) -> None:
+        require_inner_path(self.file)
+        require_range(self.torch)
+        require_range(self.superseded)
+        if self.submodule:
+            require_inner_path(self.submodule)
+        if self.submodule and self.after_hipify:
+            raise ValueError(
+                "the hipified tree has no submodules: drop `submodule`, and use paths from its top"
+            )
+
+    @property
+    def label(self) -> str:
+        return self.name or PurePosixPath(self.file).stem
+
+
+class PatchSet(Section, frozen=True):
+    format: Literal[1]
+    version: int
+    purpose: str
+    patches: tuple[PatchEntry, ...] = ()
+    upstream: tuple[str, ...] = ()  # pull requests
+    category: str = "other"  # its heading in release notes
+    needed_to_build: bool = False

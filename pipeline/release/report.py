@@ -1,0 +1,59 @@
+"""Gathering what is known, and writing the page. Nothing is compiled, audited or tested here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.checks.results import verification_of
+from pipeline.fork.series import Fork
+from pipeline.maintain.history import last_resolutions
+from pipeline.maintain.overview import overview
+from pipeline.patching.landing import Status
+from pipeline.project.loading import Project
+from pipeline.release.records import BUILD, TRIAGE, BuildRecord, TriageRecord
+from pipeline.suites.results import stored_results
+from pipeline.suites.triage.compare import Triage
+from pipeline.support import templating
+from pipeline.support.console import duration, size
+from pipeline.support.files import sha256_of, write_atomically
+from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.audit.findings import load, stored_audit
+
+
+def write_report(
+    path: Path,
+    project: Project,
+    fork: Fork,
+    wheel: Path | None = None,
+    results: Sequence[Path] = (),
+    triage: Triage | None = None,
+) -> Path:
+    """With a wheel, the checks are those of the fork that it was built from."""
+    values: dict[str, object] = dict.fromkeys(("wheel", "provenance", "audit", "suites", "build", "triage"))
+    series = fork.series_key
+    if wheel:
+        sha256 = sha256_of(wheel)
+        with open_wheel(wheel) as opened:
+            values["provenance"] = opened.provenance
+            series = opened.provenance.series if opened.provenance else series
+        stored_triage = next(load(TriageRecord, TRIAGE, sha256, results), None)
+        triage = triage or (stored_triage.triage if stored_triage else None)
+        values |= {
+            "wheel": {"name": wheel.name, "size": size(wheel.stat().st_size), "sha256": sha256},
+            "audit": stored_audit(sha256, results),
+            "suites": stored_results(sha256, results),
+            "build": next(load(BuildRecord, BUILD, sha256, results), None),
+        }
+    recorded = [patch for patch in fork.patches if patch.status == Status.RESOLVED]
+    resolutions = {patch.name: patch for patch in (*last_resolutions(project, fork.line_name), *recorded)}
+    templates = templating.environment()
+    templates.filters["duration"] = duration
+    values |= {
+        "fork": fork,
+        "overview": overview(project),
+        "resolutions": list(resolutions.values()),
+        "verification": verification_of(series, results),
+        "triage": triage,
+    }
+    page = templating.render("report.html.j2", templates, **values)
+    write_atomically(path, page.encode(errors="backslashreplace"))
+    return path

@@ -1,0 +1,137 @@
+"""One target, through every stage from its source to a tested wheel under `dist/`."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.build.compile import compile_wheel
+from pipeline.build.packaging.origin import provenance_of
+from pipeline.build.packaging.wheel import package
+from pipeline.build.request import Request, check_request, resolve_target
+from pipeline.build.target import Target
+from pipeline.build.timing import read_timing
+from pipeline.build.workspace import Workspace
+from pipeline.checks.model import Verification
+from pipeline.checks.output import verification_text
+from pipeline.checks.results import remember
+from pipeline.checks.run import verify
+from pipeline.fork.series import Fork, make_fork
+from pipeline.project.loading import Project
+from pipeline.release.records import BUILD, BuildRecord
+from pipeline.release.report import write_report
+from pipeline.suites.results import SuiteResult, exit_code, stored_results
+from pipeline.suites.run import choose_suites, definition_key, run_suites
+from pipeline.support.console import say
+from pipeline.support.errors import Failed
+from pipeline.support.files import replacing, sha256_of
+from pipeline.wheel.audit.findings import Audit, results_folder, store, stored_audit
+from pipeline.wheel.audit.run import audit_wheel
+
+SMOKE = "smoke"
+
+
+@dataclass(frozen=True)
+class Options:
+    dist: Path
+    suites: Sequence[str] = ()
+    jobs: int | None = None
+    accelerate: bool = True
+    results: Path | None = None
+
+    @property
+    def result_roots(self) -> list[Path]:
+        return [self.results] if self.results else []
+
+
+@dataclass(frozen=True)
+class Produced:
+    target: Target
+    commit: str
+    wheel: Path
+    delivered: bool  # under dist/, which it is only after it has passed the audit and the smoke test
+    compile_seconds: float
+    verification: Verification | None
+    audit: Audit
+    suites: Sequence[SuiteResult]
+    report: Path
+    exit_code: int
+
+
+def produce(project: Project, request: Request, options: Options) -> Produced:
+    wanted = list(choose_suites(project, [SMOKE, *options.suites]))
+    check_request(project, request)
+    fork = make_fork(project, request.line_name, request.line, request.unpatched)
+    commit = fork.require_commit()
+    target = resolve_target(project, request)
+    verification = None if request.unpatched else _require_checks(project, fork, options)
+    workspace, folder = Workspace.of(target, options.accelerate), options.dist / target.name
+    with workspace.held():
+        compiled = compile_wheel(fork, workspace, options.jobs)
+        provenance = provenance_of(project, fork, target, workspace.configured_features())
+        wheel = package(compiled.wheel, provenance, request.line.requirements, project, target.toolchain)
+        audit = _audit(wheel, options)
+        timing = read_timing(workspace.build_folder)
+        store(BuildRecord(1, wheel.name, audit.sha256, timing), BUILD, options.results)
+        results = _test(project, target, wheel, audit, [SMOKE], options) if audit.ok else []
+        if delivered := bool(results) and results[0].status == "passed":
+            wheel = _deliver(wheel, audit.sha256, folder)
+            results += _test(project, target, wheel, audit, wanted[1:], options)
+        report = write_report(folder / "report.html", project, fork, wheel, options.result_roots)
+    code = exit_code(results, wanted) if audit.ok else Failed.exit_code
+    return Produced(
+        target, commit, wheel, delivered, compiled.seconds, verification, audit, results, report, code
+    )
+
+
+def _require_checks(project: Project, fork: Fork, options: Options) -> Verification:
+    verification = verify(project, fork)
+    remember(project, verification, options.results)
+    if verification.failed:
+        raise Failed(verification_text(verification), "Nothing was compiled. Mend the patch or its check.")
+    say(verification_text(verification))
+    return verification
+
+
+def _audit(wheel: Path, options: Options) -> Audit:
+    """Only a pass from here is reused: `torchfork audit` may have been asked for less."""
+    passed_here = wheel.with_suffix(".audited")
+    if (
+        passed_here.exists()
+        and (earlier := stored_audit(sha256_of(wheel), options.result_roots))
+        and earlier.ok
+    ):
+        store(earlier, "audit.json", options.results)
+        return earlier
+    say("Auditing")
+    audit = audit_wheel(wheel, results=options.results)
+    if audit.ok:
+        passed_here.touch()
+    return audit
+
+
+def _test(
+    project: Project, target: Target, wheel: Path, audit: Audit, names: Sequence[str], options: Options
+) -> list[SuiteResult]:
+    """A suite that this very file has passed on the CPU is not run again."""
+    folder = results_folder(audit.sha256, options.results)
+    done = {
+        result.suite: result
+        for result in stored_results(audit.sha256, options.result_roots)
+        if result.suite in names
+        and (result.status, result.gpus) == ("passed", ())
+        and result.definition == definition_key(project, project.config.suites[result.suite])
+        and (folder / f"{result.stem}.json").exists()
+    }
+    if waiting := [name for name in names if name not in done]:
+        ran = run_suites(wheel, waiting, project, target.toolchain, results=options.results)
+        done |= {result.suite: result for result in ran}
+    return [done[name] for name in names]
+
+
+def _deliver(wheel: Path, sha256: str, folder: Path) -> Path:
+    path = folder / wheel.name
+    if not path.exists() or sha256_of(path) != sha256:
+        with wheel.open("rb") as source, replacing(path) as copy:
+            shutil.copyfileobj(source, copy)
+    return path

@@ -1,0 +1,98 @@
+"""A new virtual environment that holds a wheel, what the wheel declares, and a suite's requirements."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from pipeline.support import machine, process
+from pipeline.support.errors import BadInput, Failed, MachineLacks, TorchforkError
+from pipeline.toolchain import Toolchain
+from pipeline.wheel.archive import Wheel
+
+_INSIDE = Path(__file__).with_name("inside")
+_PROBE_SECONDS = 600
+
+
+class Abilities(msgspec.Struct, frozen=True):
+    """What the installed torch can do on this machine."""
+
+    features: tuple[str, ...] = ()
+    gpus: tuple[str, ...] = ()  # the architecture of each
+    failure: str = ""  # why torch could not say
+
+
+@dataclass(frozen=True)
+class Environment:
+    toolchain: Toolchain
+    folder: Path
+    shared: Path  # holds `folder` and the test files; in a provisioned root, tests see nothing else
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "venv/bin/python"
+
+    def run_script(
+        self,
+        name: str,
+        argument: Path,
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        timeout: float | None = None,
+    ) -> process.Finished:
+        path = f"{self.python.parent}:{self.toolchain.environment()['PATH']}"
+        return self.toolchain.run(
+            [self.python, "-u", self.folder / "inside" / name, argument],
+            cwd=cwd,
+            env={"PATH": path, **env},
+            writable=[self.shared],
+            timeout=timeout,
+            check=False,
+        )
+
+    def probe(self, env: Mapping[str, str]) -> Abilities:
+        answer = self.folder / "abilities.json"
+        answer.unlink(missing_ok=True)
+        finished = self.run_script("probe.py", answer, cwd=self.folder, env=env, timeout=_PROBE_SECONDS)
+        if answer.exists():
+            return msgspec.json.decode(answer.read_bytes(), type=Abilities)
+        how = "hung" if finished.timed_out else f"exited with {finished.code}"
+        return Abilities(failure=finished.tail or f"Python {how} while it imported torch.")
+
+
+def create_environment(toolchain: Toolchain, folder: Path) -> Environment:
+    shutil.copytree(_INSIDE, folder / "inside", ignore=shutil.ignore_patterns("__*"))
+    toolchain = toolchain.for_tests()
+    toolchain.create_venv(folder / "venv")
+    return Environment(toolchain, folder, folder.parent)
+
+
+def install(wheel: Wheel, requirements: Sequence[str], toolchain: Toolchain, folder: Path) -> Environment:
+    machine.require_disk(folder, sum(wheel.sizes.values()) / machine.GB, "the installed wheel")
+    environment = create_environment(toolchain, folder)
+    finished = toolchain.pip_install(folder / "venv", requirements, wheel.path)
+    if finished.code:
+        raise _explain(finished, wheel, toolchain)
+    return environment
+
+
+def _explain(finished: process.Finished, wheel: Wheel, toolchain: Toolchain) -> TorchforkError:
+    if process.DISK_FULL in finished.output:
+        return process.disk_full()
+    if re.search("not a supported wheel|requires a different Python", finished.output):
+        return BadInput(
+            f"{wheel.path.name} is not for the Python of toolchain {toolchain.name} ({toolchain.python}).",
+            "Choose another with --python or --toolchain.",
+        )
+    if "No matching distribution" in finished.output:
+        return MachineLacks(
+            f"pip could not get what the wheel or the suite requires:\n{finished.tail}",
+            "Check the network and pip's index settings, then run the same command again.",
+        )
+    return Failed(
+        f"pip could not install {wheel.path.name}:\n{finished.tail}", "`torchfork audit` may say why."
+    )

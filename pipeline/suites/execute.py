@@ -1,0 +1,110 @@
+"""Running one file's tests to the end: after a crash or a hang, a new process takes those that remain."""
+
+import re
+import signal
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from pipeline.project.suites import Selection, Suite
+from pipeline.suites.environment import Environment
+from pipeline.suites.results import WHOLE, Shard, TestResult
+from pipeline.support.errors import Failed
+from pipeline.support.process import DISK_FULL, Finished, disk_full
+
+_LAST_WORDS = 20_000  # bytes of a dead process's output that go into the result
+_DUMP_ON_TIMEOUT = re.compile(r"^Timeout \([\d:., a-z]+\)!$", re.MULTILINE)
+_FRAME = re.compile(r'^  File "(?:.*/)?([^/"]+)", line \d+ in (\S+)', re.MULTILINE)
+
+
+class _Event(msgspec.Struct, frozen=True):
+    begin: tuple[str, ...] = ()
+    offset: int = 0
+    found: tuple[str, ...] = ()
+    result: TestResult | None = None
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class FileRun:
+    environment: Environment
+    suite: Suite
+    selection: Selection
+    file: Path
+    output: Path
+    shard: Shard = WHOLE
+
+    def run(self, only: Collection[str] | None = None) -> dict[str, TestResult]:
+        """All the chosen tests, or those of them in `only`."""
+        remaining, results = self._one_process(only)
+        while remaining := [test for test in remaining if test not in results]:
+            _, new = self._one_process(remaining)
+            if new.keys().isdisjoint(remaining):  # another process would get no further
+                why = next((each.message for each in new.values()), "a new process did not find it")
+                new |= {test: TestResult(test, "failed", f"Not run: {why}") for test in remaining}
+            results |= new
+        return results
+
+    def _one_process(self, only: Collection[str] | None) -> tuple[list[str], dict[str, TestResult]]:
+        """The tests that the process set out to run, and its results."""
+        finished, events = self._start(only)
+        found = [test for event in events for test in event.found]
+        results = {event.result.test: event.result for event in events if event.result}
+        last = next((event for event in reversed(events) if event.begin), None)
+        if last is None:
+            raise Failed(
+                f"The test runner did not start:\n{finished.tail}", "Run with --verbose to see more."
+            )
+        unfinished = not any(event.finished for event in events)
+        if finished.code or unfinished:
+            message, words = self._cause_of_death(finished.code, last.offset)
+            results |= {test: TestResult(test, "failed", message, words) for test in last.begin}
+        return found, results
+
+    def _start(self, only: Collection[str] | None) -> tuple[Finished, list[_Event]]:
+        folder = self.environment.folder
+        journal = folder / "events.jsonl"
+        journal.write_bytes(b"")
+        plan = {
+            "file": str(self.file),
+            "module": self.selection.module,
+            "include": self.selection.include,
+            "exclude": self.selection.exclude,
+            "only": None if only is None else list(only),
+            "shard": self.shard,
+            "timeout": self.suite.timeout,
+            "events": str(journal),
+            "output": str(self.output),
+        }
+        (folder / "plan.json").write_bytes(msgspec.json.encode(plan))
+        finished = self.environment.run_script(
+            "driver.py", folder / "plan.json", cwd=self.file.parent, env=self.suite.env
+        )
+        if DISK_FULL in finished.output:
+            raise disk_full()
+        events = []
+        for line in journal.read_bytes().splitlines():
+            with suppress(msgspec.DecodeError):  # a kill can cut the last line short
+                events.append(msgspec.json.decode(line, type=_Event))
+        return finished, events
+
+    def _cause_of_death(self, code: int, offset: int) -> tuple[str, str]:
+        with self.output.open("rb") as output:
+            output.seek(max(offset, self.output.stat().st_size - _LAST_WORDS))
+            words = output.read().decode(errors="replace").strip()
+        if _DUMP_ON_TIMEOUT.search(words):
+            return f"Timeout: no end after {self.suite.timeout:g} s{_place(words)}", words
+        number = -code if code < 0 else code - 128  # bubblewrap passes a signal on as a shell does
+        with suppress(ValueError):
+            return f"Crash: killed by {signal.Signals(number).name}{_place(words)}", words
+        return f"Crash: the process exited with {code}", words
+
+
+def _place(dump: str) -> str:
+    """The innermost frame of the thread that crashed, or else of the main thread, which is dumped last."""
+    marker = "Current thread 0x" if "Current thread 0x" in dump else "Thread 0x"
+    frame = _FRAME.search(dump.rpartition(marker)[2])
+    return f" in {frame[2]} ({frame[1]})" if frame else ""

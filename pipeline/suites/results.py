@@ -1,0 +1,160 @@
+"""A suite's result, as it is stored and as shards of it are joined."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from pipeline.support.console import duration
+from pipeline.support.errors import Failed, MachineLacks
+from pipeline.wheel.audit.findings import Stored, load
+
+Status = Literal["passed", "failed", "not-run"]
+Shard = tuple[int, int]  # number, from 1, and count
+
+WHOLE: Shard = (1, 1)
+IMPORT = "::(import)"  # ends the id under which a file that cannot be imported is reported
+EMPTY_SHARD = "none of the tests that fell to this shard ran"
+_SHOWN = 20
+
+
+class TestResult(msgspec.Struct, frozen=True):
+    test: str
+    state: Literal["passed", "failed", "skipped", "flaky", "known"]
+    message: str = ""
+    detail: str = ""
+    seconds: float = 0
+
+
+class Counts(msgspec.Struct, frozen=True):
+    passed: int = 0
+    failed: int = 0
+    known: int = 0
+    flaky: int = 0
+    skipped: int = 0
+
+    @property
+    def ran(self) -> int:
+        return self.passed + self.failed + self.known + self.flaky
+
+
+class Entry(msgspec.Struct, frozen=True):
+    test: str
+    message: str
+
+
+class SuiteResult(Stored, frozen=True):
+    suite: str
+    status: Status
+    reason: str  # why it failed or did not run
+    toolchain: str
+    finished: str  # in UTC, as ISO 8601
+    gpus: tuple[str, ...] = ()  # the architecture of each; empty for a suite that needs none
+    shard: Shard = WHOLE
+    definition: str = ""  # a key of the suite's entry in fork.yaml; only shards with one key are joined
+    min_tests: int = 1
+    seconds: float = 0
+    counts: Counts = Counts()
+    failures: tuple[Entry, ...] = ()
+    known: tuple[Entry, ...] = ()  # each with the reason it is listed for
+    flaky: tuple[Entry, ...] = ()
+    now_passing: tuple[str, ...] = ()  # listed as known failures
+
+    @property
+    def gpu_kind(self) -> str:
+        return "+".join(sorted({gpu.partition(":")[0] for gpu in self.gpus}))
+
+    @property
+    def stem(self) -> str:
+        """Its files' name. Each kind of GPU and each shard has its own, so that folders can be merged."""
+        shard = "" if self.shard == WHOLE else "{}-of-{}".format(*self.shard)
+        return "@".join(filter(None, (f"test-{self.suite}", self.gpu_kind, shard)))
+
+    def without_failures(self) -> "SuiteResult":
+        """The verdict if every failed test were a known one. A file that cannot be imported tests nothing."""
+        if not self.failures or any(failure.test.endswith(IMPORT) for failure in self.failures):
+            return self
+        counts = replace(self.counts, failed=0, known=self.counts.known + self.counts.failed)
+        status, reason = judge(counts, self.min_tests if self.shard == WHOLE else 1)
+        return replace(self, status=status, reason=reason, counts=counts, failures=())
+
+    def summary(self) -> str:
+        title = self.suite + ("" if self.shard == WHOLE else " (shard {}/{})".format(*self.shard))
+        title += f" on {self.gpu_kind}" if self.gpus else ""
+        counts = ", ".join(f"{n} {name}" for name, n in msgspec.structs.asdict(self.counts).items() if n)
+        parts = (self.reason, counts and f"{counts} in {duration(self.seconds)}")
+        lines = [f"{title} {self.status.replace('-', ' ')}: {'; '.join(filter(None, parts))}"]
+        for label, entries in (("failed", self.failures), ("flaky", self.flaky)):
+            lines += [f"  {label}: {each.test}: {each.message}" for each in entries[:_SHOWN]]
+            lines += [f"  and {len(entries) - _SHOWN} more"] if len(entries) > _SHOWN else []
+        lines += [f"  passes now, so take it off the known failures: {test}" for test in self.now_passing]
+        return "\n".join(lines)
+
+
+def judge(counts: Counts, min_tests: int) -> tuple[Status, str]:
+    if counts.failed:
+        return "failed", ""
+    if not counts.ran:
+        return "not-run", "every test was skipped" if counts.skipped else "it holds no test for this wheel"
+    if counts.ran < min_tests:
+        return "failed", f"only {counts.ran} tests ran, and it needs {min_tests}"
+    return "passed", ""
+
+
+def exit_code(results: Sequence[SuiteResult], required: Collection[str]) -> int:
+    """A suite that did not run counts against the whole if it was asked for, or if no other ran."""
+    if any(result.status == "failed" for result in results):
+        return Failed.exit_code
+    unrun = [result.suite for result in results if result.status == "not-run"]
+    return MachineLacks.exit_code if set(unrun) & set(required) or len(unrun) == len(results) else 0
+
+
+def stored_results(sha256: str, roots: Sequence[Path] = ()) -> list[SuiteResult]:
+    """The latest result of each suite on each kind of GPU. One that ran outranks one that did not."""
+    runs: dict[tuple[str, str, str, int], dict[Shard, SuiteResult]] = defaultdict(dict)
+    for result in sorted(load(SuiteResult, "test-*.json", sha256, roots), key=_rank):
+        runs[result.suite, result.gpu_kind, result.definition, result.shard[1]][result.shard] = result
+    latest = {(each.suite, each.gpu_kind): each for each in sorted(map(_join, runs.values()), key=_rank)}
+    ran = {result.suite for result in latest.values() if result.status != "not-run"}
+    # A machine without GPUs says nothing about the suite once one with GPUs has run it.
+    return [
+        each
+        for _, each in sorted(latest.items())
+        if each.gpus or each.status != "not-run" or each.suite not in ran
+    ]
+
+
+def _rank(result: SuiteResult) -> tuple[bool, str]:
+    return result.status != "not-run", result.finished
+
+
+def _join(by_shard: dict[Shard, SuiteResult]) -> SuiteResult:
+    shards = [by_shard[shard] for shard in sorted(by_shard)]
+    first, count = shards[0], shards[0].shard[1]
+    if count == 1:
+        return first
+    counts = Counts(*map(sum, zip(*(astuple(shard.counts) for shard in shards), strict=True)))
+    status, reason = judge(counts, first.min_tests)
+    if not counts.failed:
+        absent = [str(number) for number in range(1, count + 1) if (number, count) not in by_shard]
+        gaps = [f"no result for shard {', '.join(absent)} of {count}"] if absent else []
+        gaps += [
+            shard.reason for shard in shards if shard.status == "not-run" and shard.reason != EMPTY_SHARD
+        ]
+        status, reason = ("not-run", gaps[0]) if gaps else (status, reason)
+    return replace(
+        first,
+        status=status,
+        reason=reason,
+        shard=WHOLE,
+        finished=max(shard.finished for shard in shards),
+        seconds=sum(shard.seconds for shard in shards),
+        counts=counts,
+        failures=sum((shard.failures for shard in shards), ()),
+        known=sum((shard.known for shard in shards), ()),
+        flaky=sum((shard.flaky for shard in shards), ()),
+        now_passing=sum((shard.now_passing for shard in shards), ()),
+    )

@@ -1,0 +1,75 @@
+"""Running one suite in an environment: its needs, its files, retries and known failures."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pipeline.project.suites import KnownFailure, Selection, Suite
+from pipeline.suites.environment import Abilities, Environment
+from pipeline.suites.execute import FileRun
+from pipeline.suites.known import excuse
+from pipeline.suites.results import Shard, TestResult
+from pipeline.support.console import say
+from pipeline.wheel.gpu_archs import Target, covers, parse_targets
+
+
+def unmet_need(suite: Suite, abilities: Abilities, built_for: Sequence[str]) -> str:
+    """Why the suite cannot run here; empty where it can."""
+    reasons = []
+    if len(abilities.gpus) < suite.gpus:
+        reasons.append(f"it needs {suite.gpus} GPU(s), and torch sees {len(abilities.gpus)}")
+    if lacking := [feature for feature in suite.features if feature not in abilities.features]:
+        reasons.append(f"the wheel was built without {' and '.join(lacking).replace('nccl', 'RCCL')}")
+    if suite.gpus and built_for:
+        code = parse_targets(built_for)
+        if others := sorted({gpu for gpu in abilities.gpus if gpu and not _has_code(code, gpu)}):
+            reasons.append(
+                f"the wheel is for {', '.join(built_for)}, not {', '.join(others)} "
+                "(HIP_VISIBLE_DEVICES can hide those)"
+            )
+    return "; ".join(reasons)
+
+
+def _has_code(code: Sequence[Target], gpu: str) -> bool:
+    return covers(code, Target.parse(gpu))
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    suite: Suite
+    environment: Environment
+    known: Sequence[KnownFailure]
+    shard: Shard
+    output: Path
+
+    def run_file(
+        self, selection: Selection, file: Path, only: Collection[str] | None
+    ) -> dict[str, TestResult]:
+        say(f"  {selection.path}")
+        runner = FileRun(self.environment, self.suite, selection, file, self.output, self.shard)
+        results = runner.run(only)
+        for _ in range(self.suite.retries):
+            # An id such as `file::(import)` names a step, not a test that could be run again.
+            again = [
+                each.test for each in results.values() if self._unexpected(each) and not is_step(each.test)
+            ]
+            if not again:
+                break
+            for test, retried in runner.run(again).items():
+                if test in again and retried.state == "passed":
+                    results[test] = replace(results[test], state="flaky")
+        return {
+            test: replace(each, state="known")
+            if each.state == "failed" and not self._unexpected(each)
+            else each
+            for test, each in results.items()
+        }
+
+    def _unexpected(self, result: TestResult) -> bool:
+        return result.state == "failed" and not excuse(self.known, result)
+
+
+def is_step(test: str) -> bool:
+    return "::(" in test

@@ -1,0 +1,104 @@
+"""A wheel under test: its environments, its test files, and one suite's run on them."""
+
+import tempfile
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.project.loading import Project
+from pipeline.project.sets import in_range
+from pipeline.project.suites import KnownFailure, Suite
+from pipeline.suites.environment import Abilities, Environment, install
+from pipeline.suites.known import applicable, read_known_failures
+from pipeline.suites.results import WHOLE, Shard, TestResult
+from pipeline.suites.sources import TestFiles
+from pipeline.suites.suite import SuiteRun, unmet_need
+from pipeline.support.console import say
+from pipeline.support.files import key_of
+from pipeline.support.folders import home
+from pipeline.toolchain import Toolchain
+from pipeline.wheel.archive import Wheel, open_wheel
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One suite's run, test by test."""
+
+    name: str
+    suite: Suite
+    shard: Shard
+    output: Path
+    gpus: tuple[str, ...]
+    tests: Mapping[str, TestResult] = field(default_factory=dict)
+    unmet_need: str = ""
+    known: Sequence[KnownFailure] = ()
+    seconds: float = 0
+
+
+class Bench:
+    """A wheel under test. Suites with the same requirements share an environment."""
+
+    def __init__(self, wheel: Wheel, project: Project, toolchain: Toolchain, files: TestFiles) -> None:
+        self.wheel = wheel
+        self.toolchain = toolchain
+        self._files = files
+        self._known = read_known_failures(project.root)
+        self._environments: dict[str, Environment] = {}
+
+    def try_suite(
+        self, name: str, suite: Suite, shard: Shard = WHOLE, only: Collection[str] | None = None
+    ) -> Trial:
+        output = self._files.folder / f"{name}.log"
+        output.touch()
+        abilities = self._abilities(suite)
+        gpus = abilities.gpus if suite.gpus else ()
+        built_for = self.wheel.provenance.archs if self.wheel.provenance else ()
+        if abilities.failure:
+            failure = TestResult(
+                "torch::(import)", "failed", abilities.failure.splitlines()[-1], abilities.failure
+            )
+            return Trial(name, suite, shard, output, gpus, {failure.test: failure})
+        if reason := unmet_need(suite, abilities, built_for):
+            return Trial(name, suite, shard, output, gpus, unmet_need=reason)
+        version = str(self.wheel.version)
+        selections = [
+            each
+            for each in suite.tests
+            if in_range(version, each.torch)
+            and (only is None or any(test.startswith(each.module) for test in only))
+        ]
+        files = self._files.locate(selections)
+        known = applicable(self._known, version, gpus or built_for)
+        run = SuiteRun(suite, self._environment(suite.requirements), known, shard, output)
+        say(f"Running suite {name}")
+        started = time.monotonic()
+        tests: dict[str, TestResult] = {}
+        for selection, file in zip(selections, files, strict=True):
+            tests |= run.run_file(selection, file, only)
+        return Trial(name, suite, shard, output, gpus, tests, known=known, seconds=time.monotonic() - started)
+
+    def _abilities(self, suite: Suite) -> Abilities:
+        if not suite.gpus and not suite.features:
+            return Abilities()
+        # Any environment can answer, which spares an installation for a suite that cannot run.
+        environment = next(iter(self._environments.values()), None) or self._environment(suite.requirements)
+        return environment.probe(suite.env)
+
+    def _environment(self, requirements: Sequence[str]) -> Environment:
+        key = key_of(sorted(requirements))
+        if key not in self._environments:
+            say(f"Installing {', '.join([self.wheel.path.name, *requirements])}")
+            self._environments[key] = install(
+                self.wheel, requirements, self.toolchain, self._files.folder / key
+            )
+        return self._environments[key]
+
+
+@contextmanager
+def bench_for(path: Path, project: Project, toolchain: Toolchain, repo: Path | None) -> Iterator[Bench]:
+    home("tmp").mkdir(parents=True, exist_ok=True)
+    scratch = tempfile.TemporaryDirectory(prefix="test-", dir=home("tmp"), ignore_cleanup_errors=True)
+    with scratch as folder, open_wheel(path) as wheel:
+        yield Bench(wheel, project, toolchain, TestFiles(project, wheel, Path(folder), repo))

@@ -1,0 +1,1 @@
+"""What any program needs: git, processes, files, stored results, errors, the console and templates."""

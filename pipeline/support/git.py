@@ -1,0 +1,233 @@
+"""Git, through GitPython, with the user's settings kept out of everything but fetch and push."""
+
+import os
+import shlex
+import subprocess
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+from pipeline.support.console import log
+from pipeline.support.errors import BadInput, Failed, MachineLacks
+from pipeline.support.process import DISK_FULL, disk_full
+
+# Without this, importing GitPython raises where git is missing, before we can say what to install.
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+
+from git import Git, GitCommandNotFound
+
+MINIMUM_VERSION = (2, 39)
+
+_reading = threading.Lock()  # threads share one pipe to `cat-file`, and would take each other's answers
+
+# A repository's own configuration is still read, so what could change a result is pinned here.
+_PINNED = {
+    "core.hooksPath": os.devnull,
+    "core.attributesFile": os.devnull,
+    "core.excludesFile": os.devnull,
+    "core.autocrlf": "false",
+    "core.fsmonitor": "false",
+    "commit.gpgSign": "false",
+    "tag.gpgSign": "false",
+    "i18n.commitEncoding": "UTF-8",
+    "i18n.logOutputEncoding": "UTF-8",
+    "log.showSignature": "false",
+    "color.ui": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+# Set by git for hooks and aliases; they would point our commands at another repository.
+_LOCATION_VARIABLES = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_DEFAULT_HASH",
+}
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    email: str
+    date: str  # git's raw form: "1700000000 +0100"
+
+    def __str__(self) -> str:
+        return f"{self.name} <{self.email}> {self.date}"
+
+
+# Signs every commit whose id must be the same on any machine.
+TOOL_IDENTITY = Identity("torchfork", "torchfork@localhost", "946684800 +0000")
+
+
+class GitFailed(Failed):
+    def __init__(self, subcommand: str, stderr: str) -> None:
+        super().__init__(f"git {subcommand} failed: {stderr}", "Run with --verbose to see the command.")
+        self.stderr = stderr
+
+
+@dataclass(frozen=True)
+class Repository:
+    git_dir: Path
+    work_tree: Path | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> "Repository":
+        """The repository at or above `path`, bare or not. Its work tree is left alone."""
+        # The user's settings apply here, for safe.directory.
+        done = _execute(["-C", str(path), "rev-parse", "--absolute-git-dir"], user_settings=True)
+        if done.returncode:
+            raise BadInput(
+                f"{path} is not a git repository that can be used: {_text(done.stderr)}",
+                "Give the folder of a clone or of a bare repository.",
+            )
+        return cls(Path(os.fsdecode(done.stdout.rstrip(b"\n"))))
+
+    @classmethod
+    def create(cls, path: Path) -> "Repository":
+        """The bare repository at `path`, made if it is not there."""
+        repository = cls(path.absolute())
+        if not (path / "objects").is_dir():
+            path.mkdir(parents=True, exist_ok=True)
+            repository.run("init", "--quiet", "--bare", "--template=", "--initial-branch=main")
+        return repository
+
+    def attempt(
+        self,
+        *arguments: str | Path,
+        stdin: bytes | BinaryIO = b"",
+        env: Mapping[str, str] | None = None,
+        user_settings: bool = False,
+        timeout: float | None = None,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Run git and leave the exit code to the caller. `user_settings` keeps credentials and proxies."""
+        place = [f"--git-dir={self.git_dir}"]
+        if self.work_tree:
+            place += ["-C", str(self.work_tree), f"--work-tree={self.work_tree}"]
+        return _execute([*place, *map(str, arguments)], stdin, env, user_settings, timeout)
+
+    def run(
+        self,
+        *arguments: str | Path,
+        stdin: bytes | BinaryIO = b"",
+        env: Mapping[str, str] | None = None,
+        user_settings: bool = False,
+        timeout: float | None = None,
+    ) -> bytes:
+        done = self.attempt(*arguments, stdin=stdin, env=env, user_settings=user_settings, timeout=timeout)
+        if done.returncode:
+            subcommand = next(word for word in map(str, arguments) if word != "-c" and "=" not in word)
+            raise GitFailed(subcommand, _text(done.stderr))
+        return done.stdout
+
+    def text(
+        self,
+        *arguments: str | Path,
+        stdin: bytes | BinaryIO = b"",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env, timeout=timeout)).rstrip("\n")
+
+    def find(self, revision: str, kind: str = "commit") -> str | None:
+        done = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
+        return None if done.returncode else done.stdout.decode().strip()
+
+    def resolve(self, revision: str, kind: str = "commit") -> str:
+        if found := self.find(revision, kind):
+            return found
+        raise BadInput(
+            f"{self.git_dir} has no {kind} {revision!r}.", "Check the spelling, or fetch it first."
+        )
+
+    def read(self, name: str) -> bytes | None:
+        """The content of an object, by id or as `commit:path`; None where there is none."""
+        if "\n" in name or not name.isascii():  # the batch protocol is one line of UTF-8 a name
+            done = self.attempt("cat-file", "blob", name)
+            return None if done.returncode else done.stdout
+        try:
+            with _reading:
+                return self._reader.get_object_data(name)[3]
+        except ValueError:
+            return None
+
+    def set_ref(self, name: str, target: str) -> None:
+        self.run("update-ref", name, target)
+
+    def commit_tree(self, tree: str, parents: list[str], message: str) -> str:
+        """A commit whose id depends on the arguments alone."""
+        header = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+        header += [f"author {TOOL_IDENTITY}", f"committer {TOOL_IDENTITY}"]
+        content = "\n".join([*header, "", message.rstrip("\n"), ""])
+        return self.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=content.encode())
+
+    @cached_property
+    def _reader(self) -> Git:
+        """One long-lived `cat-file`, so that reading many objects starts no process."""
+        reader = Git(self.git_dir)
+        reader.update_environment(**_overrides(user_settings=False), GIT_DIR=str(self.git_dir))
+        return reader
+
+
+def version() -> tuple[int, ...]:
+    try:
+        return Git().version_info
+    except GitCommandNotFound as error:
+        raise _no_git() from error
+
+
+def _overrides(user_settings: bool) -> dict[str, str]:
+    overrides = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
+    if not user_settings:
+        overrides |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+    return overrides
+
+
+def _environment(user_settings: bool) -> dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _LOCATION_VARIABLES
+        and (user_settings or not name.startswith("GIT_") or name == "GIT_EXEC_PATH")
+    }
+    return inherited | _overrides(user_settings)
+
+
+def _execute(
+    arguments: list[str],
+    stdin: bytes | BinaryIO = b"",
+    env: Mapping[str, str] | None = None,
+    user_settings: bool = False,
+    timeout: float | None = None,
+) -> subprocess.CompletedProcess[bytes]:
+    # GitPython's own runner can only add to the environment, and we must also take from it.
+    pinned = [word for name, value in _PINNED.items() for word in ("-c", f"{name}={value}")]
+    log.debug("$ git %s", shlex.join(arguments))
+    try:
+        done = subprocess.run(
+            [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *pinned, *arguments],
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
+            timeout=timeout,
+            capture_output=True,
+            env={**_environment(user_settings), **(env or {})},
+        )
+    except FileNotFoundError as error:
+        raise _no_git() from error
+    if done.returncode and DISK_FULL.encode() in done.stderr:
+        raise disk_full()
+    return done
+
+
+def _no_git() -> MachineLacks:
+    return MachineLacks("git was not found.", "Install git {}.{} or newer.".format(*MINIMUM_VERSION))
+
+
+def _text(output: bytes) -> str:
+    return output.decode(errors="replace").strip()

@@ -1,0 +1,73 @@
+"""What this machine has: cores, memory, disk and AMD GPUs."""
+
+import math
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from pipeline.support.console import size
+from pipeline.support.errors import MachineLacks
+
+GB = 10**9
+KFD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def cores() -> int:
+    """Those we may use: a container's quota counts."""
+    count = len(os.sched_getaffinity(0))
+    match _read(CGROUP / "cpu.max").split():
+        case [quota, period] if quota.isdecimal():
+            return min(count, math.ceil(int(quota) / int(period)))
+    return count
+
+
+def free_memory() -> int:
+    """In bytes, within a container's limit."""
+    available = int(_table(Path("/proc/meminfo"))["MemAvailable:"]) * 1024
+    limit = _read(CGROUP / "memory.max").strip()
+    if limit.isdecimal():
+        return min(available, int(limit) - int(_table(CGROUP / "memory.stat").get("anon", 0)))
+    return available
+
+
+def free_disk(path: Path) -> int:
+    return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
+
+
+def disk_used(folder: Path) -> int:
+    files = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sum(os.lstat(file).st_blocks * 512 for file in files if os.path.lexists(file))
+
+
+def require_disk(path: Path, gigabytes: float, purpose: str, already_there: Iterable[Path] = ()) -> None:
+    """`already_there` is what an earlier, unfinished run wrote; it need not fit twice."""
+    free, needed = free_disk(path), gigabytes * GB
+    if free < needed:
+        needed -= sum(map(disk_used, already_there))
+    if free < needed:
+        raise MachineLacks(
+            f"{size(needed)} of disk is needed for {purpose}, but {path} has {size(free)} free.",
+            "Free some space (`torchfork clean` shows what it holds), or set TORCHFORK_HOME elsewhere.",
+        )
+
+
+def gpu_architectures() -> list[str]:
+    """One entry for each AMD GPU, from the kernel driver, so that no ROCm is needed."""
+    found = []
+    for node in sorted(KFD_NODES.glob("*/properties")):
+        if version := int(_table(node).get("gfx_target_version", 0)):  # 90010 is gfx90a; CPUs have 0
+            found.append(f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}")
+    return found
+
+
+def _table(file: Path) -> dict[str, str]:
+    return {words[0]: words[1] for words in map(str.split, _read(file).splitlines()) if len(words) > 1}
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text()
+    except OSError:  # the kernel lacks the feature, or a container hides it
+        return ""

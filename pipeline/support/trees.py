@@ -1,0 +1,66 @@
+"""Between git trees and folders, through indexes of our own, so that no checkout of the user's is touched."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.support.files import key_of
+from pipeline.support.git import Repository
+
+
+@dataclass(frozen=True)
+class Index:
+    repo: Repository
+    file: Path
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> str:
+        return self.repo.text(*arguments, stdin=stdin, env={"GIT_INDEX_FILE": str(self.file)})
+
+    def remove(self, path: str) -> None:
+        names = filter(None, self.git("ls-files", "-z", "--", f":(literal){path}").split("\0"))
+        removals = "".join(f"0 {'0' * 40}\t{name}\0" for name in names)
+        self.git("update-index", "-z", "--index-info", stdin=removals.encode(errors="surrogateescape"))
+
+    def graft(self, path: str, tree: str) -> None:
+        self.git("read-tree", "-i", f"--prefix={path}/", tree)
+
+    def tree(self) -> str:
+        return self.git("write-tree")
+
+
+@contextmanager
+def scratch_index(repo: Repository, tree: str) -> Iterator[Index]:
+    with tempfile.TemporaryDirectory(dir=repo.git_dir, prefix="scratch-") as folder:
+        index = Index(repo, Path(folder, "index"))
+        index.git("read-tree", tree)
+        yield index
+
+
+def sync_folder(repo: Repository, tree: str, folder: Path, index_file: Path) -> Index:
+    """Make `folder` hold `tree`, writing only what differs, and leaving files that no tree put there.
+
+    `index_file` remembers what was written. The caller keeps other runs out of both.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    index = Index(Repository(repo.git_dir, folder.absolute()), index_file.absolute())
+    Path(f"{index_file}.lock").unlink(missing_ok=True)  # from a killed run
+    index.git("update-index", "-q", "--ignore-submodules", "--refresh")  # or a touched file is rewritten
+    index.git("read-tree", "--reset", "-u", tree)
+    return index
+
+
+def derive(
+    repo: Repository, commit: str, title: str, action: Callable[[Path], object], *inputs: object
+) -> str:
+    """The commit that `action` makes of a clean copy of `commit`. It runs once for a tree and `inputs`."""
+    cache = f"refs/derived/{key_of(repo.resolve(commit, 'tree'), title, *inputs)}"
+    if not (tree := repo.find(cache, "tree")):
+        with tempfile.TemporaryDirectory(dir=repo.git_dir.parent, prefix="scratch-") as scratch:
+            index = sync_folder(repo, commit, Path(scratch, "tree"), Path(scratch, "index"))
+            action(Path(scratch, "tree"))
+            index.git("add", "--all", "--force")  # upstream's .gitignore lists what hipify writes
+            tree = index.tree()
+        repo.set_ref(cache, tree)
+    return repo.commit_tree(tree, [commit], title)

@@ -1,0 +1,1 @@
+"""Reading a wheel: its metadata, provenance, libraries and GPU code."""

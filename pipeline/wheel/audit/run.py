@@ -1,0 +1,53 @@
+"""The audit, from a wheel's path to its stored result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.support.files import sha256_of
+from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.audit import gpu_code, inventory, linking
+from pipeline.wheel.audit.findings import Audit, store
+from pipeline.wheel.audit.identity import check_identity
+from pipeline.wheel.contents import read_contents, read_record
+from pipeline.wheel.gpu_archs import parse_targets
+from pipeline.wheel.platforms import check_platform
+
+
+def audit_wheel(
+    path: Path, archs: Sequence[str] = (), external: Sequence[str] = (), results: Path | None = None
+) -> Audit:
+    """Without `archs`, ask for those the wheel was built for. `external` adds to what it declares."""
+    with open_wheel(path) as wheel:
+        declared = wheel.provenance.archs if wheel.provenance else ()
+        asked = parse_targets(archs or declared)
+        external = [*linking.declared_libraries(wheel), *external]
+        record = read_record(wheel)
+        contents = read_contents(wheel, record)
+        libraries = {name: content.elf for name, content in contents.items() if content.elf}
+        compiled_for = gpu_code.torch_targets(libraries)
+        asked = asked or compiled_for
+        findings = (
+            *check_identity(wheel),
+            *check_platform(wheel, libraries),
+            *inventory.check_record(wheel, record, contents),
+            *inventory.check_built_files(wheel, contents),
+            *gpu_code.check_bundles(libraries, asked),
+            *gpu_code.check_blas_data(wheel, libraries, asked),
+            *linking.check_dependencies(libraries, external),
+            *linking.check_run_paths(libraries),
+        )
+    audit = Audit(
+        format=1,
+        wheel=path.name,
+        sha256=sha256_of(path),
+        ok=not findings,
+        archs=tuple(map(str, gpu_code.in_every_bundle(libraries, compiled_for))),
+        asked=tuple(map(str, asked)),
+        external=tuple(external),
+        libraries=len(libraries),
+        bundles=sum(len(elf.bundles) for elf in libraries.values()),
+        findings=findings,
+        notes=tuple(gpu_code.xnack_notes(libraries, asked)),
+    )
+    store(audit, "audit.json", results)
+    return audit

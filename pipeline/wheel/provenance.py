@@ -1,0 +1,62 @@
+"""What a wheel says about its own origin: `<dist-info>/torchfork.json`."""
+
+from typing import Literal
+
+import msgspec
+
+from pipeline.fork.series import series_key
+from pipeline.project.fork_yaml import Package, Source
+from pipeline.support.errors import BadInput
+
+FILE_NAME = "torchfork.json"
+
+
+class PatchFate(msgspec.Struct, frozen=True):
+    name: str
+    status: str
+    reason: str = ""
+    sha256: str = ""  # of the patch file
+
+    @property
+    def landed(self) -> bool:
+        return self.status in ("applied", "resolved")
+
+
+# Unknown keys are passed over, so that a later release may add some without a new format.
+class Provenance(msgspec.Struct, frozen=True, kw_only=True):
+    format: Literal[1] = 1
+    line: str
+    commit: str  # the fork's
+    toolchain: str
+    archs: tuple[str, ...]
+    torch: str = ""
+    revision: int = 1
+    source: Source | None = None
+    base: str = ""
+    submodules: dict[str, str] = msgspec.field(default_factory=dict)  # the patched ones
+    after_hipify: str | None = None
+    sets: dict[str, int] = msgspec.field(default_factory=dict)  # the version of each set in the wheel
+    patches: tuple[PatchFate, ...] = ()
+    unpatched: bool = False
+    rocm: str = ""
+    toolchain_packages: tuple[Package, ...] = ()
+    python: str = ""
+    profile: str = ""
+    optimised: bool = True
+    features: tuple[str, ...] | None = None  # as configured; None where the release that built it did not say
+    features_off: tuple[str, ...] = ()
+    external_libraries: tuple[str, ...] = ()  # sonames that the machine must supply
+
+    @property
+    def series(self) -> str:
+        return series_key(self.commit, self.submodules, self.after_hipify)
+
+
+def parse_provenance(content: bytes, origin: str) -> Provenance:
+    try:
+        return msgspec.json.decode(content, type=Provenance)
+    except msgspec.DecodeError as error:
+        raise BadInput(
+            f"{origin}: its {FILE_NAME} cannot be read: {error}.",
+            "Upgrade torchfork if a later release built the wheel; otherwise build it again.",
+        ) from error

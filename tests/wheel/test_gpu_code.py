@@ -1,0 +1,157 @@
+import io
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.wheel.bundles import DamagedBundle, read_bundles
+from pipeline.wheel.gpu_archs import Target, covers, listed
+from tests.wheel.wheels import bundle, compressed, row
+
+HIP = "torch/lib/libtorch_hip.so"
+
+
+def targets_in(section):
+    return [
+        listed(each.targets)
+        for each in read_bundles(io.BytesIO(b"xx" + section + b"yy"), 2, 2 + len(section))
+    ]
+
+
+@pytest.mark.parametrize("alignment", [1, 8, 4096])
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_row_of_plain_and_compressed_bundles(version, method, alignment):
+    packed = compressed(bundle("gfx942:xnack+", "gfx1100"), version, method)
+    section = row(packed, bundle("gfx90a"), packed, packed, alignment=alignment)
+    assert targets_in(section) == ["gfx1100, gfx942:xnack+", "gfx90a", *["gfx1100, gfx942:xnack+"] * 2]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "found"),
+    [
+        ("hip-amdgcn-amd-amdhsa-", "gfx11-generic"),
+        ("hipv4-amdgcn-amd-amdhsa-unknown-", "gfx11-generic"),
+        ("openmp-amdgcn-amd-amdhsa--", "no GPU"),
+    ],
+)
+def test_entry_ids(prefix, found):
+    assert targets_in(bundle("gfx11-generic", prefix=prefix)) == [found]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        bundle("gfx90a")[:-1],
+        compressed(bundle("gfx90a"))[:-1],
+        compressed(bundle("gfx90a"), 1)[:-9],
+        compressed(bundle("gfx90a")[:-1]),
+        compressed(b"something else entirely, and long enough"),
+        compressed(bundle("gfx90a")).replace(b"CCOB\3", b"CCOB\4"),
+        row(bundle("gfx90a"), b"stray"),
+    ],
+    ids=lambda section: len(section),
+)
+def test_damaged_bundles_are_refused(section):
+    with pytest.raises(DamagedBundle):
+        targets_in(section)
+
+
+@given(st.integers(0, 3), st.integers(0, 200), st.binary(min_size=1, max_size=8))
+def test_no_damage_crashes_the_reader(version, position, junk):
+    sound = compressed(bundle("gfx90a"), version) if version else bundle("gfx90a")
+    with suppress(DamagedBundle):
+        assert len(targets_in(sound[:position] + junk + sound[position + len(junk) :])) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "wanted", "covered"),
+    [
+        ("gfx90a", "gfx90a:sramecc+:xnack+", True),
+        ("gfx90a:xnack+", "gfx90a", False),
+        ("gfx90a:xnack-", "gfx90a", True),
+        ("gfx90a:xnack-", "gfx90a:xnack+", False),
+        ("gfx90a:sramecc+", "gfx90a", False),
+        ("gfx90a:sramecc+ gfx90a:sramecc-", "gfx90a", True),
+        ("gfx90a:sramecc+:xnack+", "gfx90a:xnack+:sramecc+", True),
+        ("gfx11-generic", "gfx1151", True),
+        ("gfx9-generic", "gfx90a", False),
+        ("gfx9-4-generic:xnack-", "gfx942:xnack+", False),
+        ("gfx1100", "gfx11-generic", False),
+        ("gfx1200 gfx1201", "gfx12-generic", True),
+        ("gfx1100", "gfx1101", False),
+    ],
+)
+def test_which_code_runs_where(code, wanted, covered):
+    assert covers([Target.parse(each) for each in code.split()], Target.parse(wanted)) == covered
+
+
+@pytest.mark.parametrize("odd_one", [bundle("gfx90a"), bundle("gfx90a", "gfx942", empty=["gfx942"])], ids=len)
+def test_one_bundle_among_many_lacks_an_architecture(audit, library, odd_one):
+    both = bundle("gfx90a", "gfx942")
+    changes = {HIP: library("libtorch_hip.so", fatbin=row(both, compressed(odd_one), both))}
+    assert audit(changes)["ok"]  # it was built for gfx90a
+    for result in audit(changes, "--arch", "gfx90a;gfx942"), audit(changes | {"INFO/torchfork.json": None}):
+        assert (result["codes"], result["archs"]) == (["missing-arch"], ["gfx90a"])
+        assert "1 of 3 bundles have no code for gfx942" in result["text"]
+
+
+def test_compiled_for_another_gpu_than_declared(audit, library):
+    result = audit({HIP: library("libtorch_hip.so", fatbin=bundle("gfx906"))})
+    assert (result["codes"], result["archs"]) == (["missing-arch"], ["gfx906"])
+
+
+def test_every_library_counts(audit, library):
+    result = audit({"torch/lib/librccl.so": library("librccl.so", fatbin=bundle("gfx942"))})
+    assert "librccl.so: 1 of 1 bundles have no code for gfx90a" in result["text"]
+
+
+def test_no_gpu_code_at_all(audit, library):
+    other = library("librccl.so", fatbin=bundle("gfx90a"))
+    assert audit({HIP: library("libtorch_hip.so"), "torch/lib/librccl.so": other})["codes"] == ["no-gpu-code"]
+
+
+def test_an_unreadable_bundle_fails_the_audit(audit, library):
+    section = row(bundle("gfx90a"), b"CCOB\x09\0\1\0")
+    assert audit({HIP: library("libtorch_hip.so", fatbin=section)})["codes"] == ["unreadable-bundle"]
+
+
+def test_gpu_code_that_was_split_off_is_not_taken_on_trust(audit, library):
+    source = r'__asm__(".section .hip_fatbin,\"aw\",@nobits\n.zero 64\n.previous");'
+    assert "split off" in audit({"torch/lib/libsplit.so": library("libsplit.so", source=source)})["text"]
+
+
+def test_code_for_the_default_xnack_mode_only_gets_a_note(audit, library):
+    result = audit({HIP: library("libtorch_hip.so", fatbin=bundle("gfx90a:xnack-"))})
+    assert result["ok"]
+    assert result["notes"] == [f"With HSA_XNACK=1, gfx90a finds no code in {HIP}."]
+
+
+@pytest.mark.parametrize("stem", ["rocblas", "hipblaslt"])
+@pytest.mark.parametrize(
+    ("files", "lacking"),
+    [
+        ("TensileLibrary_lazy_gfx90a.dat Kernels.so-000-gfx90a-xnack-.hsaco", None),
+        ("gfx90a/TensileLibrary_lazy_gfx90a.dat.zlib gfx90a/extop_gfx90a.co", None),
+        ("TensileLibrary.dat TensileLibrary_gfx90a.co", None),
+        ("TensileLibrary_lazy_gfx900.dat Kernels.so-000-gfx90a.hsaco", "index"),
+        ("TensileLibrary_Type_SS_gfx90a.dat Kernels.so-000-gfx90a.hsaco", "index"),
+        ("TensileLibrary_lazy_gfx90a.dat Kernels.so-000-gfx90a-xnack+.hsaco", "kernels"),
+        ("", "index and kernels"),
+    ],
+)
+def test_bundled_blas_data(audit, library, stem, files, lacking):
+    changes = {f"torch/lib/{stem}/library/{name}": "data" for name in files.split()}
+    result = audit(changes | {f"torch/lib/lib{stem}-0a1b2c3d.so.4": library(f"lib{stem}.so")})
+    assert result["codes"] == (["missing-blas-data"] if lacking else [])
+    assert not lacking or f"without its {lacking} for gfx90a" in result["text"]
+
+
+def test_hipblaslt_is_not_asked_for_gpus_it_never_had(audit, library):
+    changes = {
+        HIP: library("libtorch_hip.so", fatbin=bundle("gfx1030", "gfx1100")),
+        "torch/lib/libhipblaslt.so": library("libhipblaslt.so"),
+    }
+    assert audit(changes, "--arch", "gfx1030")["ok"]
+    assert not audit(changes, "--arch", "gfx1100")["ok"]
