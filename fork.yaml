@@ -57,6 +57,7 @@ sets:
   - fine-grain-pcie
   - multi-gpu-tests
   - gloo-teardown
+  - find-rocm
 
 toolchains:
   host: {}
@@ -180,6 +181,10 @@ suites:
           "*l1_loss_correct", "*upsampling_bfloat16"]
       - upstream: test_optim.py
         exclude: ["*goes_right_direction*", "*large_tensor*", "*rosenbrock*"]
+  gloo:
+    features: [gloo]
+    tests:
+      - {file: gloo_teardown.py, torch: ">=2.6"}
   gpu:
     gpus: 1
     timeout: 120
@@ -218,7 +223,7 @@ matrix:
   archs: [[gfx90a, gfx942]]
 
 release:
-  suites: [smoke, core, gpu, multi-gpu]
+  suites: [smoke, core, gloo, gpu, multi-gpu]
 
 bot:
   merge_rules:

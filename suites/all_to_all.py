@@ -31,8 +31,6 @@ def exchange(rank: int, ranks: int, meeting_place: str, splits: str) -> None:
         torch.cuda.set_device(rank)
     backend = "nccl" if DEVICE == "cuda" else "gloo"
     dist.init_process_group(backend, init_method=f"file://{meeting_place}", rank=rank, world_size=ranks)
-    # Kept, since destroy_process_group of torch 2.6 can deadlock with a gloo thread that frees tensors.
-    operations = []
     for dtype in DTYPES:
         outgoing = [message(splits, rank, peer, dtype) for peer in range(ranks)]
         incoming = [message(splits, peer, rank, dtype) for peer in range(ranks)]
@@ -40,8 +38,7 @@ def exchange(rank: int, ranks: int, meeting_place: str, splits: str) -> None:
         expected = torch.cat(incoming)
         received = torch.zeros_like(expected, device=DEVICE)
         sent = torch.cat(outgoing).to(DEVICE)
-        operations.append(dist.all_to_all_single(received, sent, *sizes, async_op=True))
-        operations[-1].wait()
+        dist.all_to_all_single(received, sent, *sizes)
         wait()
         torch.testing.assert_close(received.cpu(), expected, rtol=0, atol=0)
     dist.barrier()

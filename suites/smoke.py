@@ -18,6 +18,10 @@ def has_set(name: str) -> bool:
     return bool(PROVENANCE) and name in PROVENANCE["sets"]
 
 
+def has_feature(name: str) -> bool:
+    return bool(PROVENANCE) and name in (PROVENANCE.get("features") or ())
+
+
 class Smoke(unittest.TestCase):
     def test_torch_comes_from_the_environment(self) -> None:
         self.assertIn(Path(sys.prefix).resolve(), Path(torch.__file__).resolve().parents)
@@ -54,3 +58,13 @@ class Smoke(unittest.TestCase):
             optimizer.step()
             losses.append(loss.item())
         self.assertLess(losses[-1], losses[0] / 20)
+
+    @unittest.skipUnless(has_feature("lapack") or torch._C.has_lapack, "this wheel has no LAPACK")
+    def test_a_linear_system_is_solved(self) -> None:
+        torch.manual_seed(0)
+        matrix, solution = torch.randn(50, 50, dtype=torch.float64), torch.randn(50, dtype=torch.float64)
+        torch.testing.assert_close(torch.linalg.solve(matrix, matrix @ solution), solution)
+
+    @unittest.skipUnless(has_feature("rccl"), "this wheel does not say that it has RCCL")
+    def test_rccl_is_a_back_end(self) -> None:
+        self.assertTrue(torch.distributed.is_nccl_available())

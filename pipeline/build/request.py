@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline.build.doctor import examine, require_healthy
-from pipeline.build.target import Target
+from pipeline.build.target import BuildTarget
 from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import Project
 from pipeline.support.console import say
@@ -36,7 +36,7 @@ def check_request(project: Project, request: Request) -> None:
     require_healthy(examine(request.line, provider, profile))
 
 
-def resolve_target(project: Project, request: Request) -> Target:
+def resolve_target(project: Project, request: Request) -> BuildTarget:
     """Provisions the toolchain if need be."""
     provider = provider_of(project, request.toolchain_name)
     toolchain = provider.require().with_python(request.python)
@@ -44,7 +44,7 @@ def resolve_target(project: Project, request: Request) -> Target:
     if waived := [feature for feature in request.line.features if feature in provider.spec.lacks]:
         say(f"Toolchain {provider.name} builds without {', '.join(waived)}")
     profile = project.profile(request.profile)
-    target = Target(
+    target = BuildTarget(
         request.line_name,
         request.line,
         toolchain,

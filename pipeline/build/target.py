@@ -29,7 +29,7 @@ _FIXED = {"USE_ROCM": "1", "USE_CUDA": "0", "USE_XPU": "0", "PYTORCH_BUILD_NUMBE
 
 
 @dataclass(frozen=True)
-class Target:
+class BuildTarget:
     line_name: str
     line: Line
     toolchain: Toolchain

@@ -6,7 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
-from pipeline.build.target import Target
+from pipeline.build.target import BuildTarget
 from pipeline.support.console import say
 from pipeline.support.errors import MachineLacks
 from pipeline.support.files import code_key, key_of, write_atomically
@@ -33,7 +33,7 @@ def launcher_key() -> str:
     return code_key(LAUNCHER / "__main__.py")
 
 
-def install_tools(target: Target, folder: Path, accelerate: bool) -> None:
+def install_tools(target: BuildTarget, folder: Path, accelerate: bool) -> None:
     """Into `folder`/tools. Only what differs is written: CMake configures again when the hook is touched."""
     tools, hipcc = folder / "tools", f"{target.toolchain.env['ROCM_PATH']}/bin/hipcc"
     files = {f"launcher/{file.name}": file.read_text() for file in LAUNCHER.glob("*.py")}
@@ -60,7 +60,7 @@ def install_tools(target: Target, folder: Path, accelerate: bool) -> None:
         (tools / name).chmod(0o755)
 
 
-def _ccache_settings(target: Target, folder: Path, hipcc: str) -> dict[str, str]:
+def _ccache_settings(target: BuildTarget, folder: Path, hipcc: str) -> dict[str, str]:
     compiler = target.settings.get("CXX", "c++")
     host_compiler = _version_text(target.toolchain, compiler)
     if "clang" not in host_compiler:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pipeline.build.target import Target
+from pipeline.build.target import BuildTarget
 from pipeline.build.tools import HOOK, REMOTE_CACHE, cache_folder, install_tools, launcher_key
 from pipeline.fork.series import Fork
 from pipeline.support.console import say
@@ -33,7 +33,7 @@ _REMADE = ("torch/version.py", "torch/lib/*.so*")
 _BUILD_SCRIPT = re.compile(r"CMakeLists\.txt$|\.cmake$|^(setup\.py|pyproject\.toml)$|^tools/setup_helpers/")
 
 
-def source_commit(fork: Fork, target: Target) -> str:
+def source_commit(fork: Fork, target: BuildTarget) -> str:
     """The commit whose files are compiled: the hipified fork, after the line's `prepare` commands."""
     if not target.line.prepare:
         return fork.hipified()
@@ -41,7 +41,7 @@ def source_commit(fork: Fork, target: Target) -> str:
     return derive(fork.repo, fork.hipified(), "Regenerate sources", partial(_regenerate, target), *inputs)
 
 
-def _regenerate(target: Target, tree: Path) -> None:
+def _regenerate(target: BuildTarget, tree: Path) -> None:
     for command in target.line.prepare:
         target.toolchain.run(command, cwd=tree, writable=[tree])
 
@@ -54,12 +54,12 @@ def _layout_key(repo: Repository, commit: str) -> str:
 
 @dataclass(frozen=True)
 class Workspace:
-    target: Target
+    target: BuildTarget
     folder: Path
     accelerate: bool = True
 
     @classmethod
-    def of(cls, target: Target, accelerate: bool = True) -> "Workspace":
+    def of(cls, target: BuildTarget, accelerate: bool = True) -> "Workspace":
         """A plain build has a folder of its own, so that it takes no accelerated object."""
         return cls(
             target, home("builds", target.workspace_name + ("" if accelerate else "-plain")), accelerate

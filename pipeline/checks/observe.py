@@ -30,19 +30,16 @@ _FLAGS = (
     *("-DUSE_ROCM", "-D__HIP_PLATFORM_AMD__=1", "-DAT_PER_OPERATOR_HEADERS", "-DCUDA_HAS_FP16=1"),
     *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
 )
-_FLAT_INCLUDES = (
-    "hipblas",
-    "hipsparse",
-    "rccl",
-    "rocblas",
-)  # torch 1 includes their headers without the folder
+# torch 1 includes these libraries' headers without their folder.
+_FLAT_INCLUDES = ("hipblas", "hipsparse", "rccl", "rocblas")
 
 
 class Broken(Exception):
     """The check got no answer. On a base that is no sign of the defect; on a fork alone it is a failure."""
 
-    def __init__(self, reason: str, evidence: str = "") -> None:
-        self.observation = Observation(Verdict.NOT_RUN, reason, evidence, broken=True)
+    def __init__(self, reason: str, evidence: str = "", is_defect: bool = False) -> None:
+        verdict = Verdict.FAIL if is_defect else Verdict.NOT_RUN
+        self.observation = Observation(verdict, reason, evidence, broken=not is_defect)
 
 
 @dataclass(frozen=True)
@@ -117,7 +114,10 @@ class Observer:
                 finished = self._execute([*command, "-o", str(output)], {})
                 if finished.code:
                     errors = re.findall(r"(?m)^.*\berror\b.*", finished.output.replace(f"{tree}/", ""))
-                    raise Broken("it does not compile", "\n".join(errors[:5]) or finished.tail)
+                    evidence = "\n".join(errors[:5]) or finished.tail
+                    raise Broken(
+                        "it does not compile", evidence, is_defect=wanted.must_compile and bool(errors)
+                    )
         if wanted.look_at == "symbols":
             return self._execute(["nm", "--demangle", str(output)], {}).output
         return output.read_text(errors="replace")

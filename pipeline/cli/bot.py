@@ -11,9 +11,9 @@ from pipeline.maintain.bot.context import Bot
 from pipeline.maintain.bot.events import read_event
 from pipeline.maintain.bot.respond import respond
 from pipeline.maintain.pick.pulls import github_name
-from pipeline.maintain.pick.remote import Remote
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
+from pipeline.support.remote import Remote
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

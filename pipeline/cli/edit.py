@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from pipeline.cli.outcome import Outcome
-from pipeline.maintain.branch import BRANCH, open_branch, opened_here
+from pipeline.maintain.branch import BRANCH, TRAILER, open_branch, opened_here
 from pipeline.maintain.forks import Layer
 from pipeline.project.loading import Project
 
@@ -42,5 +42,6 @@ def run(arguments: Namespace) -> Outcome:
     if branch.kept_as:
         text.append(f"Your earlier commits are on the branch {branch.kept_as}.")
     text.append("Change it with any git tool, then run `torchfork export` there.")
+    text.append(f"A last line `{TRAILER}: SET/NAME` in a new commit's message chooses its set and file.")
     data = asdict(branch)
     return Outcome({"work_tree": data.pop("folder"), "branch": BRANCH, **data}, "\n".join(text))

@@ -15,6 +15,7 @@ from pipeline.support import templating
 from pipeline.support.errors import BadInput
 from pipeline.support.files import write_atomically
 from pipeline.support.folders import SHIPPED_PROJECT
+from pipeline.support.versions import major_minor
 
 _ALWAYS = ("suites/**/*", "templates/**/*", ".github/workflows/bot.yml", ".github/workflows/rebase.yml")
 # Lines that are added to the user's own files.
@@ -63,7 +64,7 @@ def _own_line(arguments: Namespace) -> bytes:
     base = fetch_base(source, Path.cwd())
     if not (torch := torch_version(base)):
         raise BadInput(f"{arguments.source} has no version.txt.", "Give the source of PyTorch.")
-    name = ".".join(torch.split(".")[:2])
+    name = major_minor(torch)
     lines = {name: {"torch": torch, "revision": 1, "source": stated_keys(base.source)}}
     suites = re.search(r"(?ms)^suites:\n.*?\n\n", (SHIPPED_PROJECT / "fork.yaml").read_text(encoding="utf-8"))
     return templating.render(

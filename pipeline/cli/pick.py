@@ -9,7 +9,6 @@ from pathlib import Path
 from pipeline.cli.outcome import Outcome
 from pipeline.maintain.pick.backport import SEARCH_SECONDS, PickOptions
 from pipeline.maintain.pick.publish import Publisher
-from pipeline.maintain.pick.remote import Remote
 from pipeline.maintain.pick.report import result_json, result_text
 from pipeline.maintain.pick.run import Destination, TargetResult, pick_onto
 from pipeline.maintain.pick.selection import Selection, select_commits
@@ -17,6 +16,7 @@ from pipeline.patching.landing import user_identity
 from pipeline.support.console import printable, warn
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
+from pipeline.support.remote import Remote
 
 _DOES_NOT_GO_WITH = {
     "candidates": {"onto", "into", "branch", "push", "open_pr", "with_prerequisites", "mainline"},

@@ -18,7 +18,7 @@ from pipeline.support.errors import BadInput
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("wheels", type=Path, nargs="*", metavar="WHEEL", help="default: every wheel under dist/")
-    add("--index", type=Path, default=Path("dist/index"), metavar="DIR", help="default: %(default)s")
+    add("--index", type=Path, metavar="DIR", help="default: dist/index")
     add("--channel", choices=CHANNELS, default="dev", help="default: %(default)s")
     add("--url", help="where DIR is served, for the install command (default: release > url in fork.yaml)")
     add("--results", type=Path, action="append", default=[], metavar="DIR", help="from another machine")
@@ -31,9 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     project = Project.current()
-    channel = Channel(
-        arguments.index.absolute(), arguments.channel, arguments.url or project.config.release.url
-    )
+    root = (arguments.index or project.dist_folder / "index").absolute()
+    channel = Channel(root, arguments.channel, arguments.url or project.config.release.url)
     _check(arguments, channel)
     if arguments.unyank or arguments.yank is not None:
         folders = [index.folder for index in channel.yank(arguments.wheels, arguments.yank)]
@@ -42,7 +41,9 @@ def run(arguments: Namespace) -> Outcome:
     hosted = Hosted(Client.from_environment(), arguments.github) if arguments.github else None
     if hosted:
         hosted.client.require_token()
-    candidates = [examine(wheel, arguments.results) for wheel in arguments.wheels or _built_wheels()]
+    candidates = [
+        examine(project, wheel, arguments.results) for wheel in arguments.wheels or _built_wheels(project)
+    ]
     if hosted and (foreign := next((each for each in candidates if not each.provenance), None)):
         raise BadInput(f"{foreign.path.name} names no fork commit to tag.", "Leave out --github.")
     published = channel.publish(candidates, project, arguments.waive_gpu.strip())
@@ -70,7 +71,7 @@ def _check(arguments: Namespace, channel: Channel) -> None:
         raise BadInput("Say which wheel.", "Its file name is enough.")
 
 
-def _built_wheels() -> list[Path]:
-    if wheels := sorted(Path("dist").glob("*/torch-*.whl")):
+def _built_wheels(project: Project) -> list[Path]:
+    if wheels := sorted(project.dist_folder.glob("*/torch-*.whl")):
         return wheels
     raise BadInput("There is no wheel under dist/.", "Run `torchfork build` first, or name a wheel.")

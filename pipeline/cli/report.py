@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("wheel", type=Path, nargs="?", metavar="WHEEL", help="also show its build time, audit and tests")
     add("--line", help="a line in fork.yaml (default: the wheel's, else default_line)")
-    add("--output", type=Path, default=Path("dist/report.html"), metavar="FILE", help="default: %(default)s")
+    add("--output", type=Path, metavar="FILE", help="default: dist/report.html")
     add("--results", type=Path, action="append", default=[], metavar="DIR", help="from another machine")
     for side in ("base", "fork"):
         add(f"--{side}", type=Path, nargs="+", metavar="REPORT", help=f"JUnit files of the {side}, to triage")
@@ -32,7 +32,6 @@ def run(arguments: Namespace) -> Outcome:
         with open_wheel(arguments.wheel) as wheel:
             line = line or (wheel.provenance and wheel.provenance.line)
     fork = make_fork(project, project.line_name(line))
-    path = write_report(
-        arguments.output.absolute(), project, fork, arguments.wheel, arguments.results, triage
-    )
+    path = (arguments.output or project.dist_folder / "report.html").absolute()
+    write_report(path, project, fork, arguments.wheel, arguments.results, triage)
     return Outcome({"report": path}, str(path))

@@ -10,15 +10,15 @@ import msgspec
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.triage import add_markdown_argument, present
 from pipeline.project.loading import Project
-from pipeline.release.records import TRIAGE, TriageRecord
+from pipeline.release.report import TRIAGE, TriageRecord
 from pipeline.suites.results import Shard, SuiteResult, exit_code
 from pipeline.suites.run import choose_suites, rerun_failures, run_suites
 from pipeline.suites.triage.compare import Triage, compare
 from pipeline.suites.triage.junit import read_reports
 from pipeline.support.errors import BadInput
+from pipeline.support.results import results_folder, store
 from pipeline.toolchain import Toolchain, provider_of
 from pipeline.wheel.archive import Wheel, open_wheel
-from pipeline.wheel.audit.findings import results_folder, store
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 from pipeline.fork.series import Fork
-from pipeline.fork.source.mirror import is_local, without_credentials
-from pipeline.support.errors import BadInput, Conflict, MachineLacks
+from pipeline.support.errors import BadInput, Conflict
 from pipeline.support.files import key_of
-from pipeline.support.git import GitFailed, Repository
+from pipeline.support.git import Repository
+from pipeline.support.remote import Remote, is_local, locate
 from pipeline.support.trees import sync_folder
 
 
@@ -29,27 +29,16 @@ def check_out(fork: Fork, folder: Path) -> None:
 def push(fork: Fork, remote: str, project_root: Path, expected: str | None = None) -> str:
     """Replace the remote's branch only if it is absent, holds what we last pushed, or holds `expected`."""
     url, ref, commit = _url_of(remote, project_root), f"refs/heads/{branch_of(fork)}", fork.require_commit()
-    shown, memory = without_credentials(url), f"refs/pushed/{key_of(url, ref)}"
-    try:
-        listing = fork.repo.run("ls-remote", "--", url, ref, user_settings=True).decode()
-        there = listing.partition("\t")[0]
-        if there and there not in (commit, expected, fork.repo.find(memory)):
-            raise Conflict(
-                f"{branch_of(fork)} on {shown} is at {there}, which was not pushed from here.",
-                f"Keep what it adds with `torchfork pick --into SET`, or drop it with `--lease {there}`.",
-            )
-        lease = f"--force-with-lease={ref}:{there}"
-        fork.repo.run("push", "--quiet", lease, "--", url, f"{commit}:{ref}", user_settings=True)
-    except GitFailed as error:
-        shallow = "shallow update not allowed" in error.stderr
-        raise MachineLacks(
-            f"Cannot push to {shown}: {error.stderr}",
-            "The base was fetched without its history; push upstream's history there first."
-            if shallow
-            else "Check the address and your git credentials, then run the same command again.",
-        ) from error
+    target, memory = Remote(fork.repo, url), f"refs/pushed/{key_of(url, ref)}"
+    there = target.refs(ref).get(ref)
+    if there and there not in (commit, expected, fork.repo.find(memory)):
+        raise Conflict(
+            f"{branch_of(fork)} on {target} is at {there}, which was not pushed from here.",
+            f"Keep what it adds with `torchfork pick --into SET`, or drop it with `--lease {there}`.",
+        )
+    target.push(commit, ref, replacing=there)
     fork.repo.set_ref(memory, commit)
-    return shown
+    return str(target)
 
 
 def _url_of(remote: str, project_root: Path) -> str:
@@ -63,5 +52,4 @@ def _url_of(remote: str, project_root: Path) -> str:
     )
     if named.returncode:
         raise BadInput(f"{remote!r} is no git remote, URL or path.", "See `git remote -v`.")
-    url = named.stdout.decode().strip()
-    return str((project_root / url).resolve()) if is_local(url) else url
+    return locate(named.stdout.decode().strip(), project_root)

@@ -66,7 +66,7 @@ def read_opened(tree: WorkTree) -> Opened | None:
 
 def write_opened(tree: WorkTree, line: str, layer: Layer, fork_tip: str, branch_tip: str) -> None:
     opened = Opened(1, line, layer.submodule, layer.after_hipify, fork_tip, branch_tip)
-    write_json(_file(tree), msgspec.to_builtins(opened))
+    write_json(_file(tree), opened)
 
 
 def opened_here(project: Project) -> Opened | None:

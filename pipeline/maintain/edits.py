@@ -28,14 +28,14 @@ class Edit:
 
 
 # Given another line's name: None if it works with the draft, else the names of the changes that stop it.
-Trial = Callable[[str], Collection[str] | None]
+LineTrouble = Callable[[str], Collection[str] | None]
 
 
 def make_edits(
     draft: Draft,
     line_name: str,
     edits: Sequence[Edit],
-    trial: Trial,
+    trial: LineTrouble,
     reorder: Callable[[], None] | None = None,
 ) -> None:
     others = draft.other_lines(line_name)

@@ -14,7 +14,7 @@ from pipeline.maintain.worktree import WorkTree
 from pipeline.patching.landing import landing_text
 from pipeline.project.draft import Saved, drafting
 from pipeline.project.loading import Project
-from pipeline.support.console import warn
+from pipeline.support.console import abbreviated_list, warn
 from pipeline.support.errors import BadInput, MachineLacks, unknown_name
 
 
@@ -70,12 +70,13 @@ def _branch_of(forks: Forks, tree: WorkTree, line: str, layer: Layer) -> tuple[F
         )
     if uncommitted := tree.uncommitted():
         raise BadInput(
-            f"Not committed, in {tree.folder}: {', '.join(uncommitted[:10])}.", "Commit or stash that first."
+            f"Not committed, in {tree.folder}: {abbreviated_list(uncommitted)}.",
+            "Commit or stash that first.",
         )
     if untracked := tree.untracked():
-        warn(f"not exported, because git does not track them: {', '.join(untracked[:10])}")
+        warn(f"not exported, because git does not track them: {abbreviated_list(untracked)}")
     head, base = tree.repo.resolve("HEAD"), layer.base(fork)
-    if tree.repo.attempt("merge-base", "--is-ancestor", base, head).returncode:
+    if not tree.repo.is_ancestor(base, head):
         raise BadInput(
             f"The branch in {tree.folder} does not start from the line's base, {base[:12]}.",
             "Put it back on the tag `base`. To change the base, use `torchfork rebase`.",
@@ -87,8 +88,8 @@ def _branch_of(forks: Forks, tree: WorkTree, line: str, layer: Layer) -> tuple[F
 def _plan(forks: Forks, fork: Fork, layer: Layer, head: str, options: Options) -> Planner:
     repo = fork.repo
     originals = {name: describe(repo, commit) for name, commit in layer.commits(fork).items()}
-    listing = repo.text("rev-list", "--reverse", "--topo-order", f"{layer.base(fork)}..{head}")
-    commits = [describe(repo, commit) for commit in listing.split()]
+    listed = repo.commits(f"{layer.base(fork)}..{head}", reverse=True, topo_order=True)
+    commits = [describe(repo, commit.hexsha) for commit in listed]
     dropped = _dropped(originals, options.drop)
     names = match(commits, originals, dropped)
     for commit in commits:

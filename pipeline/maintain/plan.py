@@ -1,7 +1,10 @@
 """From the commits of an edited branch to edits of the sets."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
@@ -12,9 +15,12 @@ from pipeline.maintain.store import check_destination
 from pipeline.patching.landing import land
 from pipeline.patching.patchfile import format_patch, slug
 from pipeline.project.draft import Draft, Slot
+from pipeline.project.ranges import takes
 from pipeline.project.sets import PatchEntry
 
 DEFAULT_SET = "local"
+
+_TAGS = re.compile(r"^(\[[^]]*\]\s*)+(?=\S)")  # such as [ROCm], which would start every file's name
 
 
 @dataclass(frozen=True)
@@ -86,10 +92,22 @@ class Planner:
             check_destination(self.draft.project, set_name)
             self.draft.add_set(set_name, "Local changes." if set_name == DEFAULT_SET else commit.subject)
         is_part = f"{claimed_set}/{claimed_name}" in self.slots  # the rest of a commit that was split
-        stem = slug((commit.subject if is_part or not claimed_name else claimed_name).encode())
+        title = _TAGS.sub("", commit.subject) if is_part or not claimed_name else claimed_name
         entry = PatchEntry(
-            f"{stem}.patch", submodule=self.layer.submodule, after_hipify=self.layer.after_hipify
+            f"{slug(title.encode())}.patch",
+            submodule=self.layer.submodule,
+            after_hipify=self.layer.after_hipify,
         )
+        entry = self._with_range_of_set(entry, set_name)
         return Edit(
             Slot(set_name, entry), content, next((slot for slot in below if slot.set == set_name), None)
         )
+
+    def _with_range_of_set(self, entry: PatchEntry, set_name: str) -> PatchEntry:
+        """Where a set's patches are all for the same versions and sources, so is a new one."""
+        ranges = {(slot.entry.torch, slot.entry.sources) for slot in self.draft.slots[set_name]}
+        if len(ranges) != 1:
+            return entry
+        torch, sources = ranges.pop()
+        narrowed = replace(entry, torch=torch, sources=sources)
+        return narrowed if takes(self.fork.line, narrowed) else entry

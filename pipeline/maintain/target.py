@@ -10,12 +10,12 @@ from packaging.version import InvalidVersion, Version
 
 from pipeline.fork.source import Base, fetch_base
 from pipeline.fork.source.choice import override_source, torch_version
-from pipeline.fork.source.mirror import is_local, without_credentials
 from pipeline.project.document import Section
 from pipeline.project.fork_yaml import Name, Source
 from pipeline.project.loading import Project
-from pipeline.support.console import say, warn
-from pipeline.support.errors import BadInput
+from pipeline.support.console import say, warn, without_credentials
+from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.remote import Remote, is_local
 
 _LOCATION = re.compile(r"\.(tar(\.\w+)?|tgz|txz|tbz2?)(\?.*)?$|^[a-z0-9][a-z0-9+.-]+=")
 _DEBIAN_VERSION = re.compile(r"\d[\w.+:~-]*-[\w.+~]+(/[a-z-]+)?")
@@ -108,9 +108,10 @@ def _to_record(base: Base, current: Source, root: Path) -> Source:
 
 def _is_tag(base: Base) -> bool:
     tag = f"refs/tags/{base.source.ref.removeprefix('refs/tags/')}"
-    return not base.repo.attempt(
-        "ls-remote", "--exit-code", "--", base.location, tag, user_settings=True
-    ).returncode
+    try:
+        return bool(Remote(base.repo, base.location).refs(tag))
+    except MachineLacks:  # the commit id is right in any case
+        return False
 
 
 def _shareable(location: str, root: Path) -> str:

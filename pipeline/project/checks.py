@@ -20,13 +20,14 @@ class Compile(Section, frozen=True):
     has: tuple[str, ...] = ()
     lacks: tuple[str, ...] = ()
     loops_end: bool = False
+    must_compile: bool = False  # a compile error is the defect, where it would otherwise be no answer
 
     def __post_init__(self) -> None:
         if bool(self.source) == bool(self.probe):
             raise ValueError("compile needs exactly one of source and probe")
         require_inner_path(self.source or self.probe)
-        if not (self.has or self.lacks or self.loops_end):
-            raise ValueError("this check could not fail: give has, lacks or loops_end")
+        if not (self.has or self.lacks or self.loops_end or self.must_compile):
+            raise ValueError("this check could not fail: give has, lacks, loops_end or must_compile")
         if self.loops_end and self.look_at != "ir":
             raise ValueError("loops_end needs `look_at: ir`; in the ISA an endless loop gets a dummy exit")
         if self.function and self.look_at == "symbols":

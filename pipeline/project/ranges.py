@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from pipeline.project.fork_yaml import Line
 from pipeline.project.sets import PatchEntry, SourceKind, in_range
+from pipeline.support.versions import major_minor
 
 _KINDS: tuple[SourceKind, ...] = get_args(SourceKind)
 
@@ -18,7 +19,7 @@ def release(line: Line) -> Version:
 
 
 def minor(version: Version) -> str:
-    return f"{version.major}.{version.minor}"
+    return major_minor(f"{version}.0")
 
 
 def are_twins(one: Line, other: Line) -> bool:

@@ -1,14 +1,15 @@
 """A wheel that is up for release, with all that is known about that very file."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.checks.model import Verification
 from pipeline.checks.results import verification_of
+from pipeline.project.loading import Project
 from pipeline.suites.results import SuiteResult, stored_results
 from pipeline.support.console import say
+from pipeline.support.versions import major_minor
 from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.audit.findings import Audit
 from pipeline.wheel.audit.run import audit_wheel
@@ -16,7 +17,7 @@ from pipeline.wheel.provenance import Provenance
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ReleaseCandidate:
     path: Path
     version: str
     rocm: str  # major.minor
@@ -33,21 +34,21 @@ class Candidate:
         return f"rocm{self.rocm}/{'_'.join(sorted(self.audit.asked)).replace(':', '.')}"
 
 
-def examine(path: Path, results: Sequence[Path]) -> Candidate:
+def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCandidate:
     """The audit runs afresh: a stored one may have been asked for less."""
     say(f"Auditing {path.name}")
     audit = audit_wheel(path)
     with open_wheel(path) as wheel:
         provenance = wheel.provenance
         rocm = wheel.build.get("rocm") or wheel.build.get("hip", "")
-        return Candidate(
+        return ReleaseCandidate(
             path=path,
             version=str(wheel.version),
-            rocm=".".join(re.findall(r"\d+", rocm)[:2]),
+            rocm=major_minor(rocm),
             metadata=wheel.read(wheel.info_path("METADATA")),
             requires_python=str(wheel.headers("METADATA").get("Requires-Python", "")),
             provenance=provenance,
             audit=audit,
             verification=verification_of(provenance.series, results) if provenance else None,
-            suites=stored_results(audit.sha256, results),
+            suites=stored_results(project, audit.sha256, results),
         )

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from pipeline.project.loading import Project
 from pipeline.project.suites import Suite
-from pipeline.release.candidate import Candidate
+from pipeline.release.candidate import ReleaseCandidate
+from pipeline.suites.results import OUTDATED
 from pipeline.suites.run import choose_suites
+from pipeline.wheel import rocm
 from pipeline.wheel.provenance import Provenance
 
 CHANNELS = ("dev", "stable")
@@ -16,7 +18,7 @@ def required_suites(project: Project) -> dict[str, Suite]:
 
 
 def objections(
-    candidate: Candidate, channel: str, project: Project, waiver: str, others: Iterable[Provenance]
+    candidate: ReleaseCandidate, channel: str, project: Project, waiver: str, others: Iterable[Provenance]
 ) -> Iterator[str]:
     """`others` are the wheels that the channel has, or is about to get."""
     yield from (f"audit: {finding.code}: {finding.message}" for finding in candidate.audit.findings)
@@ -27,6 +29,8 @@ def objections(
         return
     if stated.profile != "release" or not stated.optimised:
         yield f"it was built with the profile {stated.profile}; stable needs `release`, optimised"
+    if mixed := rocm.mismatched(stated.external_libraries):
+        yield "no release of ROCm has both {} and {}; build it with another toolchain".format(*mixed[0])
     if stated.unpatched:
         yield "it was built with --unpatched"
     for other in others:
@@ -40,7 +44,7 @@ def objections(
     yield from _test_objections(candidate, project, waiver)
 
 
-def missing_gpu_results(candidate: Candidate, project: Project) -> list[str]:
+def missing_gpu_results(candidate: ReleaseCandidate, project: Project) -> list[str]:
     """Such as "gpu on gfx90a": each suite that needs GPUs, on each architecture of the wheel."""
     ran = {(each.suite, gpu) for each in candidate.suites if each.status != "not-run" for gpu in each.gpus}
     ran = {(suite, gpu.partition(":")[0]) for suite, gpu in ran}
@@ -53,7 +57,7 @@ def missing_gpu_results(candidate: Candidate, project: Project) -> list[str]:
     ]
 
 
-def _check_objections(candidate: Candidate, stated: Provenance) -> Iterator[str]:
+def _check_objections(candidate: ReleaseCandidate, stated: Provenance) -> Iterator[str]:
     run = f"run `torchfork verify --line {stated.line}`"
     if not candidate.verification:
         yield f"there are no results of the checks for commit {stated.commit[:12]}; {run}"
@@ -64,11 +68,18 @@ def _check_objections(candidate: Candidate, stated: Provenance) -> Iterator[str]
         yield f"these checks did not run: {', '.join(f'{each.set}/{each.name}' for each in not_run)}; {run}"
 
 
-def _test_objections(candidate: Candidate, project: Project, waiver: str) -> Iterator[str]:
+def _test_objections(candidate: ReleaseCandidate, project: Project, waiver: str) -> Iterator[str]:
     yield from (result.summary() for result in candidate.suites if result.status == "failed")
     ran = {result.suite for result in candidate.suites if result.status != "not-run"}
     for name, suite in required_suites(project).items():
         if not suite.gpus and name not in ran:
             yield f"suite {name} has not run on this file; run `torchfork test WHEEL --suite {name}`"
+    for name in dict.fromkeys(each.suite for each in candidate.suites if each.reason == OUTDATED):
+        if (
+            name in required_suites(project)
+            and name not in ran
+            and not (waiver and project.config.suites[name].gpus)
+        ):
+            yield f"suite {name}: {OUTDATED}"
     if not waiver and (missing := missing_gpu_results(candidate, project)):
         yield f"no GPU results for {', '.join(missing)}; give --results DIR, or --waive-gpu REASON"

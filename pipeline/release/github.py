@@ -3,7 +3,6 @@
 Every step looks first, so the same command finishes an interrupted upload.
 """
 
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,13 +14,13 @@ from pipeline.github.hosted import Hosted
 from pipeline.github.markdown import shortened
 from pipeline.github.releases import Releases
 from pipeline.project.loading import Project
-from pipeline.release.index import Entry, Index
+from pipeline.release.index import Index, IndexEntry
 from pipeline.release.recreate import request_from_wheel
 from pipeline.support.console import say
-from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.errors import BadInput
 from pipeline.support.files import sha256_of
 from pipeline.support.folders import home
-from pipeline.support.git import GitFailed, Repository
+from pipeline.support.remote import Remote
 
 LARGEST_ASSET = 2**31 - 1
 _LONGEST_NOTES = 125_000
@@ -35,7 +34,7 @@ class Uploader:
     prerelease: bool
     largest_asset: int = LARGEST_ASSET
 
-    def upload(self, index: Index, entry: Entry) -> str:
+    def upload(self, index: Index, entry: IndexEntry) -> str:
         """The release's address. Wheels that differ only in their Python share one."""
         assert entry.provenance, "the command refuses a wheel without one"
         releases = Releases(self.hosted)
@@ -53,7 +52,9 @@ class Uploader:
 
     def _push_tag(self, url: str, tag: str, commit: str, wheel: Path) -> None:
         repo, ref = shared_repository(), f"refs/tags/{tag}"
-        there = _git(repo, "ls-remote", "--", url, ref).partition("\t")[0]
+        next_step = "Check your git credentials. The index is complete, and the same command goes on."
+        remote = Remote(repo, url, git_credentials(), next_step)
+        there = remote.refs(ref).get(ref)
         if there and there != commit:
             raise BadInput(
                 f"The tag {tag} of {self.hosted.name} is {there[:12]}, but the wheel is of {commit[:12]}.",
@@ -63,7 +64,7 @@ class Uploader:
             if not repo.find(commit):
                 request_from_wheel(self.project, wheel)
             say(f"Pushing the tag {tag}")
-            _git(repo, "push", "--quiet", "--no-signed", "--", url, f"{commit}:{ref}")
+            remote.push(commit, ref, replacing=None)
 
     def _assets(self, wheel: Path, sha256: str, scratch: Path) -> Iterator[Path]:
         """A wheel above GitHub's limit goes in parts, of which one at a time is on the disk."""
@@ -87,20 +88,9 @@ class Uploader:
         checksums.write_text("".join(sums))
         yield checksums
 
-    def _notes(self, index: Index, entries: Sequence[Entry]) -> str:
+    def _notes(self, index: Index, entries: Sequence[IndexEntry]) -> str:
         parts = [index.notes(entry.file).read_text(encoding="utf-8") for entry in entries]
         for entry in entries:
             if index.file(entry.file).stat().st_size > self.largest_asset:
                 parts.insert(0, f"Join the parts of the wheel: `cat {entry.file}.part* > {entry.file}`\n")
         return shortened("\n".join(parts), _LONGEST_NOTES)
-
-
-def _git(repo: Repository, *arguments: str) -> str:
-    try:
-        return repo.run(*arguments, env=git_credentials(), user_settings=True).decode()
-    except GitFailed as error:
-        raise MachineLacks(
-            f"Cannot tag the fork: {re.sub(r'://[^/@ ]+@', '://', error.stderr)}",
-            "A shallow base needs upstream's history there; otherwise check your git credentials. "
-            "The index is complete, and the same command goes on.",
-        ) from error

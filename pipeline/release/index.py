@@ -28,7 +28,7 @@ class SetFacts(msgspec.Struct, frozen=True):
     upstream: tuple[str, ...] = ()
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class IndexEntry(msgspec.Struct, frozen=True, kw_only=True):
     file: str
     version: str
     sha256: str
@@ -42,7 +42,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
 class _Record(msgspec.Struct, frozen=True):
     format: Literal[1]
-    releases: tuple[Entry, ...]
+    releases: tuple[IndexEntry, ...]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Index:
     def all_in(cls, channel: Path) -> list["Index"]:
         return [cls(record.parent) for record in sorted(channel.glob(f"*/*/{RECORD}"))]
 
-    def entries(self) -> tuple[Entry, ...]:
+    def entries(self) -> tuple[IndexEntry, ...]:
         record = self.folder / RECORD
         if not record.exists():
             if (self.folder / "torch/index.html").exists():
@@ -81,7 +81,7 @@ class Index:
         on_disk = [sha256_of(self.file(name))] if self.file(name).exists() else []
         return any(other != sha256 for other in listed + on_disk)
 
-    def add(self, wheel: Path, entry: Entry, metadata: bytes, notes: str) -> bool:
+    def add(self, wheel: Path, entry: IndexEntry, metadata: bytes, notes: str) -> bool:
         """Whether it is new. If not, only what an interrupted run left undone is written."""
         entries = self.entries()
         is_new = all(each.file != entry.file for each in entries)
@@ -96,7 +96,7 @@ class Index:
         self.write([*entries, entry] if is_new else entries)
         return is_new
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def write(self, entries: Sequence[IndexEntry]) -> None:
         pages = {
             "torch/index.html": templating.render("index/files.html.j2", entries=entries),
             "index.html": templating.render("index/projects.html.j2"),

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from pipeline.github.markdown import with_filters
-from pipeline.release.candidate import Candidate
-from pipeline.release.index import Entry, SetFacts
+from pipeline.release.candidate import ReleaseCandidate
+from pipeline.release.index import IndexEntry, SetFacts
 from pipeline.support import templating
 from pipeline.wheel.provenance import PatchFate
 
@@ -21,9 +21,9 @@ class SetChanges:
 
 
 def release_notes(
-    candidate: Candidate,
-    entry: Entry,
-    earlier: Sequence[Entry],
+    candidate: ReleaseCandidate,
+    entry: IndexEntry,
+    earlier: Sequence[IndexEntry],
     install: str,
     untested: Sequence[str],
     waiver: str,
@@ -48,7 +48,7 @@ def release_notes(
     )
 
 
-def _changes(previous: Entry | None, entry: Entry) -> Iterator[SetChanges]:
+def _changes(previous: IndexEntry | None, entry: IndexEntry) -> Iterator[SetChanges]:
     before, now = _fates(previous), _fates(entry)
     by_set = defaultdict(list)
     for name in now | before:
@@ -66,5 +66,5 @@ def _changes(previous: Entry | None, entry: Entry) -> Iterator[SetChanges]:
     return (SetChanges(name, facts.get(name, SetFacts()), patches) for name, patches in by_set.items())
 
 
-def _fates(entry: Entry | None) -> dict[str, PatchFate]:
+def _fates(entry: IndexEntry | None) -> dict[str, PatchFate]:
     return {fate.name: fate for fate in entry.provenance.patches} if entry and entry.provenance else {}

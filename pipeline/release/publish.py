@@ -11,9 +11,9 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from pipeline.project.loading import Project
-from pipeline.release.candidate import Candidate
+from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.gates import missing_gpu_results, objections, required_suites
-from pipeline.release.index import Entry, Index, SetFacts
+from pipeline.release.index import Index, IndexEntry, SetFacts
 from pipeline.release.notes import release_notes
 from pipeline.support.errors import Failed, unknown_name
 from pipeline.support.files import locked
@@ -22,7 +22,7 @@ from pipeline.support.files import locked
 @dataclass(frozen=True)
 class Published:
     index: Index
-    entry: Entry
+    entry: IndexEntry
     is_new: bool
     install: str
 
@@ -33,7 +33,9 @@ class Channel:
     name: str
     url: str = ""  # where `root` is served
 
-    def publish(self, candidates: Sequence[Candidate], project: Project, waiver: str) -> list[Published]:
+    def publish(
+        self, candidates: Sequence[ReleaseCandidate], project: Project, waiver: str
+    ) -> list[Published]:
         self._require_gates(candidates, project, waiver)  # first, so that a refusal creates no folder
         with locked(self.root / ".lock", str(self.root)):
             self._require_gates(candidates, project, waiver)
@@ -54,10 +56,10 @@ class Channel:
                     changed.append(index)
         return changed
 
-    def _index(self, candidate: Candidate) -> Index:
+    def _index(self, candidate: ReleaseCandidate) -> Index:
         return Index(self.root / self.name / candidate.place)
 
-    def _require_gates(self, candidates: Sequence[Candidate], project: Project, waiver: str) -> None:
+    def _require_gates(self, candidates: Sequence[ReleaseCandidate], project: Project, waiver: str) -> None:
         lines = []
         for candidate in candidates:
             if found := list(self._objections(candidate, candidates, project, waiver)):
@@ -66,7 +68,7 @@ class Channel:
             raise Failed("\n".join(lines), "Nothing was published.")
 
     def _objections(
-        self, candidate: Candidate, batch: Sequence[Candidate], project: Project, waiver: str
+        self, candidate: ReleaseCandidate, batch: Sequence[ReleaseCandidate], project: Project, waiver: str
     ) -> Iterator[str]:
         name, sha256 = candidate.path.name, candidate.audit.sha256
         twins = (each for each in batch if (each.place, each.path.name) == (candidate.place, name))
@@ -78,9 +80,9 @@ class Channel:
         others = [each.provenance for each in listed] + [each.provenance for each in batch]
         yield from objections(candidate, self.name, project, waiver, filter(None, others))
 
-    def _add(self, candidate: Candidate, project: Project, waiver: str) -> Published:
+    def _add(self, candidate: ReleaseCandidate, project: Project, waiver: str) -> Published:
         index, stated = self._index(candidate), candidate.provenance
-        entry = Entry(
+        entry = IndexEntry(
             file=candidate.path.name,
             version=candidate.version,
             sha256=candidate.audit.sha256,
@@ -100,7 +102,7 @@ class Channel:
         )
         return Published(index, entry, index.add(candidate.path, entry, candidate.metadata, notes), install)
 
-    def _install_command(self, candidate: Candidate) -> str:
+    def _install_command(self, candidate: ReleaseCandidate) -> str:
         """Dependencies come from the public index, which cannot have this torch: it bars `+` versions."""
         base = self.url.rstrip("/") or self.root.as_uri()
         url, pip = f"{base}/{quote(f'{self.name}/{candidate.place}')}/", ["pip", "install"]
@@ -111,7 +113,7 @@ class Channel:
         return shlex.join([*pip, "--extra-index-url", url, f"torch=={candidate.version}"])
 
 
-def _untested(candidate: Candidate, project: Project) -> list[str]:
+def _untested(candidate: ReleaseCandidate, project: Project) -> list[str]:
     if not project.config.suites:
         return []
     ran = {result.suite for result in candidate.suites if result.status != "not-run"}

@@ -3,20 +3,32 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pipeline.build.timing import Timing
 from pipeline.checks.results import verification_of
 from pipeline.fork.series import Fork
 from pipeline.maintain.history import last_resolutions
 from pipeline.maintain.overview import overview
 from pipeline.patching.landing import Status
 from pipeline.project.loading import Project
-from pipeline.release.records import BUILD, TRIAGE, BuildRecord, TriageRecord
 from pipeline.suites.results import stored_results
 from pipeline.suites.triage.compare import Triage
 from pipeline.support import templating
 from pipeline.support.console import duration, size
 from pipeline.support.files import sha256_of, write_atomically
+from pipeline.support.results import WheelResult, load
 from pipeline.wheel.archive import open_wheel
-from pipeline.wheel.audit.findings import load, stored_audit
+from pipeline.wheel.audit.findings import stored_audit
+
+# What `build` and `test --base` leave behind for the page.
+BUILD, TRIAGE = "build.json", "triage.json"
+
+
+class BuildRecord(WheelResult, frozen=True):
+    timing: Timing
+
+
+class TriageRecord(WheelResult, frozen=True):
+    triage: Triage
 
 
 def write_report(
@@ -40,7 +52,7 @@ def write_report(
         values |= {
             "wheel": {"name": wheel.name, "size": size(wheel.stat().st_size), "sha256": sha256},
             "audit": stored_audit(sha256, results),
-            "suites": stored_results(sha256, results),
+            "suites": stored_results(project, sha256, results),
             "build": next(load(BuildRecord, BUILD, sha256, results), None),
         }
     recorded = [patch for patch in fork.patches if patch.status == Status.RESOLVED]

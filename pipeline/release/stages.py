@@ -9,7 +9,7 @@ from pipeline.build.compile import compile_wheel
 from pipeline.build.packaging.origin import provenance_of
 from pipeline.build.packaging.wheel import package
 from pipeline.build.request import Request, check_request, resolve_target
-from pipeline.build.target import Target
+from pipeline.build.target import BuildTarget
 from pipeline.build.timing import read_timing
 from pipeline.build.workspace import Workspace
 from pipeline.checks.model import Verification
@@ -18,15 +18,15 @@ from pipeline.checks.results import remember
 from pipeline.checks.run import verify
 from pipeline.fork.series import Fork, make_fork
 from pipeline.project.loading import Project
-from pipeline.release.records import BUILD, BuildRecord
-from pipeline.release.report import write_report
+from pipeline.release.report import BUILD, BuildRecord, write_report
 from pipeline.suites.results import SuiteResult, exit_code, stored_results
-from pipeline.suites.run import choose_suites, definition_key, run_suites
+from pipeline.suites.run import choose_suites, run_suites
 from pipeline.support.console import say
 from pipeline.support.errors import Failed
 from pipeline.support.files import replacing, sha256_of
-from pipeline.wheel.audit.findings import Audit, results_folder, store, stored_audit
-from pipeline.wheel.audit.run import audit_wheel
+from pipeline.support.results import results_folder, store
+from pipeline.wheel.audit.findings import Audit, stored_audit
+from pipeline.wheel.audit.run import AUDIT_KEY, audit_wheel
 
 SMOKE = "smoke"
 
@@ -46,7 +46,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Produced:
-    target: Target
+    target: BuildTarget
     commit: str
     wheel: Path
     delivered: bool  # under dist/, which it is only after it has passed the audit and the smoke test
@@ -89,13 +89,14 @@ def _require_checks(project: Project, fork: Fork, options: Options) -> Verificat
     remember(project, verification, options.results)
     if verification.failed:
         raise Failed(verification_text(verification), "Nothing was compiled. Mend the patch or its check.")
-    say(verification_text(verification))
+    advice = f"; `torchfork verify --line {fork.line_name}` runs them all" if verification.not_run else ""
+    say(f"Checks: {verification.summary()}{advice}")
     return verification
 
 
 def _audit(wheel: Path, options: Options) -> Audit:
     """Only a pass from here is reused: `torchfork audit` may have been asked for less."""
-    passed_here = wheel.with_suffix(".audited")
+    passed_here = wheel.with_suffix(f".audited-{AUDIT_KEY}")
     if (
         passed_here.exists()
         and (earlier := stored_audit(sha256_of(wheel), options.result_roots))
@@ -111,16 +112,15 @@ def _audit(wheel: Path, options: Options) -> Audit:
 
 
 def _test(
-    project: Project, target: Target, wheel: Path, audit: Audit, names: Sequence[str], options: Options
+    project: Project, target: BuildTarget, wheel: Path, audit: Audit, names: Sequence[str], options: Options
 ) -> list[SuiteResult]:
     """A suite that this very file has passed on the CPU is not run again."""
     folder = results_folder(audit.sha256, options.results)
     done = {
         result.suite: result
-        for result in stored_results(audit.sha256, options.result_roots)
+        for result in stored_results(project, audit.sha256, options.result_roots)
         if result.suite in names
         and (result.status, result.gpus) == ("passed", ())
-        and result.definition == definition_key(project, project.config.suites[result.suite])
         and (folder / f"{result.stem}.json").exists()
     }
     if waiting := [name for name in names if name not in done]:

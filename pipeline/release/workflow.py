@@ -29,7 +29,7 @@ def release_workflow(project: Project) -> str:
     for job in build_jobs(project):
         if not provider_of(project, job["toolchain"]).brings_rocm and not job["container"]:
             raise BadInput(
-                f"Target {job['name']} needs an image that has ROCm.",
+                f"BuildTarget {job['name']} needs an image that has ROCm.",
                 f"In fork.yaml, under release > actions, give `containers: {{{job['toolchain']}: IMAGE}}`.",
             )
     templates = templating.environment()

@@ -8,9 +8,12 @@ from typing import Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
+from pipeline.project.loading import Project
+from pipeline.project.suites import Suite
 from pipeline.support.console import duration
 from pipeline.support.errors import Failed, MachineLacks
-from pipeline.wheel.audit.findings import Stored, load
+from pipeline.support.files import key_of, sha256_of
+from pipeline.support.results import WheelResult, load
 
 Status = Literal["passed", "failed", "not-run"]
 Shard = tuple[int, int]  # number, from 1, and count
@@ -18,6 +21,7 @@ Shard = tuple[int, int]  # number, from 1, and count
 WHOLE: Shard = (1, 1)
 IMPORT = "::(import)"  # ends the id under which a file that cannot be imported is reported
 EMPTY_SHARD = "none of the tests that fell to this shard ran"
+OUTDATED = "it passed, but its tests or known failures have changed since"
 _SHOWN = 20
 
 
@@ -41,12 +45,12 @@ class Counts(msgspec.Struct, frozen=True):
         return self.passed + self.failed + self.known + self.flaky
 
 
-class Entry(msgspec.Struct, frozen=True):
+class TestMessage(msgspec.Struct, frozen=True):
     test: str
     message: str
 
 
-class SuiteResult(Stored, frozen=True):
+class SuiteResult(WheelResult, frozen=True):
     suite: str
     status: Status
     reason: str  # why it failed or did not run
@@ -54,13 +58,13 @@ class SuiteResult(Stored, frozen=True):
     finished: str  # in UTC, as ISO 8601
     gpus: tuple[str, ...] = ()  # the architecture of each; empty for a suite that needs none
     shard: Shard = WHOLE
-    definition: str = ""  # a key of the suite's entry in fork.yaml; only shards with one key are joined
+    definition: str = ""  # from `definition_key`; only shards with one key are joined
     min_tests: int = 1
     seconds: float = 0
     counts: Counts = Counts()
-    failures: tuple[Entry, ...] = ()
-    known: tuple[Entry, ...] = ()  # each with the reason it is listed for
-    flaky: tuple[Entry, ...] = ()
+    failures: tuple[TestMessage, ...] = ()
+    known: tuple[TestMessage, ...] = ()  # each with the reason it is listed for
+    flaky: tuple[TestMessage, ...] = ()
     now_passing: tuple[str, ...] = ()  # listed as known failures
 
     @property
@@ -112,10 +116,20 @@ def exit_code(results: Sequence[SuiteResult], required: Collection[str]) -> int:
     return MachineLacks.exit_code if set(unrun) & set(required) or len(unrun) == len(results) else 0
 
 
-def stored_results(sha256: str, roots: Sequence[Path] = ()) -> list[SuiteResult]:
+def definition_key(project: Project, suite: Suite) -> str:
+    """Changes with the suite's entry, the project's test files and the known failures."""
+    folder = project.root / "suites"
+    files = sorted(file for file in folder.rglob("*") if file.suffix in (".py", ".yaml"))
+    return key_of(
+        msgspec.to_builtins(suite), {str(file.relative_to(folder)): sha256_of(file) for file in files}
+    )
+
+
+def stored_results(project: Project, sha256: str, roots: Sequence[Path] = ()) -> list[SuiteResult]:
     """The latest result of each suite on each kind of GPU. One that ran outranks one that did not."""
     runs: dict[tuple[str, str, str, int], dict[Shard, SuiteResult]] = defaultdict(dict)
-    for result in sorted(load(SuiteResult, "test-*.json", sha256, roots), key=_rank):
+    found = (_as_it_counts_now(each, project) for each in load(SuiteResult, "test-*.json", sha256, roots))
+    for result in sorted(found, key=_rank):
         runs[result.suite, result.gpu_kind, result.definition, result.shard[1]][result.shard] = result
     latest = {(each.suite, each.gpu_kind): each for each in sorted(map(_join, runs.values()), key=_rank)}
     ran = {result.suite for result in latest.values() if result.status != "not-run"}
@@ -125,6 +139,16 @@ def stored_results(sha256: str, roots: Sequence[Path] = ()) -> list[SuiteResult]
         for _, each in sorted(latest.items())
         if each.gpus or each.status != "not-run" or each.suite not in ran
     ]
+
+
+def _as_it_counts_now(result: SuiteResult, project: Project) -> SuiteResult:
+    """A pass says nothing about tests that were changed or added since. A failure stands until a new run."""
+    suite = project.config.suites.get(result.suite)
+    if result.status != "passed" or not suite or result.definition == definition_key(project, suite):
+        return result
+    return replace(
+        result, status="not-run", reason=OUTDATED, counts=Counts(), known=(), flaky=(), now_passing=()
+    )
 
 
 def _rank(result: SuiteResult) -> tuple[bool, str]:

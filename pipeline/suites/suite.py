@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from pipeline.project.suites import KnownFailure, Selection, Suite
 from pipeline.suites.environment import Abilities, Environment
 from pipeline.suites.execute import FileRun
-from pipeline.suites.known import excuse
+from pipeline.suites.known import matching_known_failure
 from pipeline.suites.results import Shard, TestResult
 from pipeline.support.console import say
-from pipeline.wheel.gpu_archs import Target, covers, parse_targets
+from pipeline.wheel.gpu_archs import GpuArch, covers, parse_archs
 
 
 def unmet_need(suite: Suite, abilities: Abilities, built_for: Sequence[str]) -> str:
@@ -23,7 +23,7 @@ def unmet_need(suite: Suite, abilities: Abilities, built_for: Sequence[str]) -> 
     if lacking := [feature for feature in suite.features if feature not in abilities.features]:
         reasons.append(f"the wheel was built without {' and '.join(lacking).replace('nccl', 'RCCL')}")
     if suite.gpus and built_for:
-        code = parse_targets(built_for)
+        code = parse_archs(built_for)
         if others := sorted({gpu for gpu in abilities.gpus if gpu and not _has_code(code, gpu)}):
             reasons.append(
                 f"the wheel is for {', '.join(built_for)}, not {', '.join(others)} "
@@ -32,8 +32,8 @@ def unmet_need(suite: Suite, abilities: Abilities, built_for: Sequence[str]) -> 
     return "; ".join(reasons)
 
 
-def _has_code(code: Sequence[Target], gpu: str) -> bool:
-    return covers(code, Target.parse(gpu))
+def _has_code(code: Sequence[GpuArch], gpu: str) -> bool:
+    return covers(code, GpuArch.parse(gpu))
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class SuiteRun:
         }
 
     def _unexpected(self, result: TestResult) -> bool:
-        return result.state == "failed" and not excuse(self.known, result)
+        return result.state == "failed" and not matching_known_failure(self.known, result)
 
 
 def is_step(test: str) -> bool:

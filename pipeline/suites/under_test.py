@@ -23,7 +23,7 @@ from pipeline.wheel.archive import Wheel, open_wheel
 
 
 @dataclass(frozen=True)
-class Trial:
+class SuiteOutcome:
     """One suite's run, test by test."""
 
     name: str
@@ -37,7 +37,7 @@ class Trial:
     seconds: float = 0
 
 
-class Bench:
+class WheelUnderTest:
     """A wheel under test. Suites with the same requirements share an environment."""
 
     def __init__(self, wheel: Wheel, project: Project, toolchain: Toolchain, files: TestFiles) -> None:
@@ -47,9 +47,9 @@ class Bench:
         self._known = read_known_failures(project.root)
         self._environments: dict[str, Environment] = {}
 
-    def try_suite(
+    def run_suite(
         self, name: str, suite: Suite, shard: Shard = WHOLE, only: Collection[str] | None = None
-    ) -> Trial:
+    ) -> SuiteOutcome:
         output = self._files.folder / f"{name}.log"
         output.touch()
         abilities = self._abilities(suite)
@@ -59,9 +59,9 @@ class Bench:
             failure = TestResult(
                 "torch::(import)", "failed", abilities.failure.splitlines()[-1], abilities.failure
             )
-            return Trial(name, suite, shard, output, gpus, {failure.test: failure})
+            return SuiteOutcome(name, suite, shard, output, gpus, {failure.test: failure})
         if reason := unmet_need(suite, abilities, built_for):
-            return Trial(name, suite, shard, output, gpus, unmet_need=reason)
+            return SuiteOutcome(name, suite, shard, output, gpus, unmet_need=reason)
         version = str(self.wheel.version)
         selections = [
             each
@@ -77,7 +77,9 @@ class Bench:
         tests: dict[str, TestResult] = {}
         for selection, file in zip(selections, files, strict=True):
             tests |= run.run_file(selection, file, only)
-        return Trial(name, suite, shard, output, gpus, tests, known=known, seconds=time.monotonic() - started)
+        return SuiteOutcome(
+            name, suite, shard, output, gpus, tests, known=known, seconds=time.monotonic() - started
+        )
 
     def _abilities(self, suite: Suite) -> Abilities:
         if not suite.gpus and not suite.features:
@@ -97,8 +99,10 @@ class Bench:
 
 
 @contextmanager
-def bench_for(path: Path, project: Project, toolchain: Toolchain, repo: Path | None) -> Iterator[Bench]:
+def under_test(
+    path: Path, project: Project, toolchain: Toolchain, repo: Path | None
+) -> Iterator[WheelUnderTest]:
     home("tmp").mkdir(parents=True, exist_ok=True)
     scratch = tempfile.TemporaryDirectory(prefix="test-", dir=home("tmp"), ignore_cleanup_errors=True)
     with scratch as folder, open_wheel(path) as wheel:
-        yield Bench(wheel, project, toolchain, TestFiles(project, wheel, Path(folder), repo))
+        yield WheelUnderTest(wheel, project, toolchain, TestFiles(project, wheel, Path(folder), repo))

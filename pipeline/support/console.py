@@ -1,6 +1,7 @@
 """What a person reads while a command runs. All of it goes to standard error."""
 
 import logging
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -73,3 +74,13 @@ def duration(seconds: float) -> str:
 
 def size(byte_count: float) -> str:
     return f"{byte_count / 1e9:.1f} GB" if byte_count >= 1e9 else f"{byte_count / 1e6:.1f} MB"
+
+
+def abbreviated_list(names: Sequence[str], shown: int = 5) -> str:
+    rest = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def without_credentials(text: str) -> str:
+    """Any text that may hold URLs. The user name of an ssh URL is part of the address, and no secret."""
+    return re.sub(r"(?<=://)(?<!ssh://)[^/\s]*@", "", text)

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
+
 from pipeline.support.console import say
 
 
@@ -35,7 +37,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_atomically(path, json.dumps(value, indent=2) + "\n")
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def sha256_of(path: Path) -> str:

@@ -4,20 +4,21 @@ import os
 import shlex
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from pipeline.support.console import log
+from pipeline.support.console import log, without_credentials
 from pipeline.support.errors import BadInput, Failed, MachineLacks
 from pipeline.support.process import DISK_FULL, disk_full
 
 # Without this, importing GitPython raises where git is missing, before we can say what to install.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
-from git import Git, GitCommandNotFound
+from git import Commit, Git, GitCommandError, GitCommandNotFound, Repo
 
 MINIMUM_VERSION = (2, 39)
 
@@ -38,6 +39,11 @@ _PINNED = {
     "color.ui": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
+}
+_WITHOUT_USER_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
 }
 # Set by git for hooks and aliases; they would point our commands at another repository.
 _LOCATION_VARIABLES = {
@@ -153,12 +159,24 @@ class Repository:
             return None if done.returncode else done.stdout
         try:
             with _reading:
-                return self._reader.get_object_data(name)[3]
+                return self.api.git.get_object_data(name)[3]
         except ValueError:
             return None
 
     def set_ref(self, name: str, target: str) -> None:
-        self.run("update-ref", name, target)
+        with _explained("update-ref"):
+            self.api.git.update_ref(name, target)
+
+    def commits(self, *revisions: str, **options: Any) -> list[Commit]:
+        """As `git rev-list` with these options lists them."""
+        with _explained("rev-list"):
+            return list(self.api.iter_commits(list(revisions), **options))  # type: ignore[arg-type]
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        try:
+            return self.api.is_ancestor(commit, of)  # type: ignore[arg-type]
+        except GitCommandError:  # one of them is not here
+            return False
 
     def commit_tree(self, tree: str, parents: list[str], message: str) -> str:
         """A commit whose id depends on the arguments alone."""
@@ -168,11 +186,38 @@ class Repository:
         return self.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=content.encode())
 
     @cached_property
-    def _reader(self) -> Git:
-        """One long-lived `cat-file`, so that reading many objects starts no process."""
-        reader = Git(self.git_dir)
-        reader.update_environment(**_overrides(user_settings=False), GIT_DIR=str(self.git_dir))
-        return reader
+    def api(self) -> Repo:
+        """GitPython's view. It keeps one `cat-file` running, so that reading objects starts no process."""
+        repo = _Repo(self.git_dir, expand_vars=False)
+        repo.git.set_persistent_git_options(git_dir=str(self.git_dir))
+        return repo
+
+
+class Runner(Git):
+    """GitPython's runner, with our pinned settings and without the variables that would mislead git."""
+
+    user_settings = False
+
+    def execute(self, command: Any, *, env: Mapping[str, str] | None = None, **options: Any) -> Any:  # type: ignore[override]
+        log.debug("$ git %s", without_credentials(shlex.join(command[1:])))
+        added = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+        added |= ({} if self.user_settings else _WITHOUT_USER_SETTINGS) | dict(env or {})
+        # GitPython can only add to the environment.
+        unset = [f"--unset={name}" for name in os.environ if self._misleads(name) and name not in added]
+        pinned = [word for name, value in _PINNED.items() for word in ("-c", f"{name}={value}")]
+        words = [*(["env", *unset] if unset else []), command[0], *pinned, *command[1:]]
+        try:
+            return super().execute(words, env=added, **options)
+        except GitCommandNotFound as error:
+            raise _no_git() from error
+
+    def _misleads(self, name: str) -> bool:
+        is_setting = name.startswith("GIT_") and name != "GIT_EXEC_PATH"
+        return name in _LOCATION_VARIABLES or (is_setting and not self.user_settings)
+
+
+class _Repo(Repo):
+    GitCommandWrapperType = Runner
 
 
 def version() -> tuple[int, ...]:
@@ -182,21 +227,14 @@ def version() -> tuple[int, ...]:
         raise _no_git() from error
 
 
-def _overrides(user_settings: bool) -> dict[str, str]:
-    overrides = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
-    if not user_settings:
-        overrides |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-    return overrides
-
-
-def _environment(user_settings: bool) -> dict[str, str]:
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in _LOCATION_VARIABLES
-        and (user_settings or not name.startswith("GIT_") or name == "GIT_EXEC_PATH")
-    }
-    return inherited | _overrides(user_settings)
+@contextmanager
+def _explained(subcommand: str) -> Iterator[None]:
+    try:
+        yield
+    except GitCommandError as error:
+        raise (
+            disk_full() if DISK_FULL in error.stderr else GitFailed(subcommand, error.stderr.strip())
+        ) from error
 
 
 def _execute(
@@ -206,23 +244,18 @@ def _execute(
     user_settings: bool = False,
     timeout: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
-    # GitPython's own runner can only add to the environment, and we must also take from it.
-    pinned = [word for name, value in _PINNED.items() for word in ("-c", f"{name}={value}")]
-    log.debug("$ git %s", shlex.join(arguments))
-    try:
-        done = subprocess.run(
-            [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *pinned, *arguments],
-            input=stdin if isinstance(stdin, bytes) else None,
-            stdin=None if isinstance(stdin, bytes) else stdin,
-            timeout=timeout,
-            capture_output=True,
-            env={**_environment(user_settings), **(env or {})},
-        )
-    except FileNotFoundError as error:
-        raise _no_git() from error
-    if done.returncode and DISK_FULL.encode() in done.stderr:
+    """For plumbing that GitPython has no call for, which takes and gives bytes."""
+    runner, given = Runner(), stdin if isinstance(stdin, bytes) else None
+    runner.user_settings = user_settings
+    source = stdin if given is None else subprocess.PIPE
+    command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments]
+    started = runner.execute(
+        command, env=env, istream=source, as_process=True
+    )  # kills git when it is dropped
+    output, errors = started.communicate(given, timeout)
+    if started.returncode and DISK_FULL.encode() in errors:
         raise disk_full()
-    return done
+    return subprocess.CompletedProcess(command, started.returncode, output, errors)
 
 
 def _no_git() -> MachineLacks:

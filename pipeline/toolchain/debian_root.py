@@ -11,7 +11,7 @@ from pipeline.project.document import Section
 from pipeline.project.fork_yaml import DebianRoot, Package
 from pipeline.support import debian, machine
 from pipeline.support.console import say
-from pipeline.support.files import key_of, locked, write_atomically
+from pipeline.support.files import key_of, locked, write_json
 from pipeline.support.folders import home
 from pipeline.toolchain import sandbox
 from pipeline.toolchain.debian_installer import TEST_OVERLAY, Installer
@@ -81,5 +81,5 @@ class DebianProvider(Provider):
         say(f"Provisioning toolchain {self.name} (log: {folder / 'provision.log'})")
         installer = Installer(folder, self.recipe, self.lock, debian.find_mirror(self.recipe.mirror))
         manifest = _Manifest(1, installer.provision(self.spec.rocm))
-        write_atomically(folder / "packages.json", msgspec.json.format(msgspec.json.encode(manifest)))
+        write_json(folder / "packages.json", manifest)
         installer.delete_locked_downloads()

@@ -10,7 +10,7 @@ from pipeline.support.files import locked, write_atomically
 from pipeline.support.folders import home
 from pipeline.support.process import run
 
-_VERSION = re.compile(r"3\.\d+")
+_VERSION = re.compile(r"\d\.\d+")
 _CONDA_CLIENTS = ("micromamba", "mamba", "conda")
 
 

@@ -12,7 +12,7 @@ from typing import IO
 
 import zstandard
 
-from pipeline.wheel.gpu_archs import Target
+from pipeline.wheel.gpu_archs import GpuArch
 
 _PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
 _COMPRESSED = b"CCOB"
@@ -33,7 +33,7 @@ class DamagedBundle(Exception):
 class Bundle:
     offset: int  # in the library
     size: int
-    targets: frozenset[Target]  # those it has code for
+    targets: frozenset[GpuArch]  # those it has code for
 
 
 def read_bundles(file: IO[bytes], start: int, end: int) -> Iterator[Bundle]:
@@ -69,7 +69,7 @@ class _Reader:
         return struct.unpack(layout, self.take(struct.calcsize(layout)))
 
 
-def _read_bundle(file: IO[bytes], start: int, end: int) -> tuple[int, frozenset[Target]]:
+def _read_bundle(file: IO[bytes], start: int, end: int) -> tuple[int, frozenset[GpuArch]]:
     header = _Reader(_pieces(file, start, end))
     if header.take(len(_COMPRESSED)) != _COMPRESSED:
         return _read_table(_Reader(_pieces(file, start, end)), end - start)
@@ -85,7 +85,7 @@ def _read_bundle(file: IO[bytes], start: int, end: int) -> tuple[int, frozenset[
     return size, _read_table(_Reader(unpacked), unpacked_size)[1]
 
 
-def _read_table(reader: _Reader, room: int) -> tuple[int, frozenset[Target]]:
+def _read_table(reader: _Reader, room: int) -> tuple[int, frozenset[GpuArch]]:
     if reader.take(len(_PLAIN)) != _PLAIN:
         raise DamagedBundle("it does not start as an offload bundle does")
     extent, targets = 0, set()
@@ -95,7 +95,7 @@ def _read_table(reader: _Reader, room: int) -> tuple[int, frozenset[Target]]:
             raise DamagedBundle("its table points outside it")
         entry = _DEVICE_ENTRY.fullmatch(reader.take(id_length).decode(errors="replace"))
         if entry and size:  # the bundler writes an empty entry for a target it had no code for
-            targets.add(Target.parse(entry[1]))
+            targets.add(GpuArch.parse(entry[1]))
         extent = max(extent, offset + size)
     return max(extent, reader.position), frozenset(targets)
 

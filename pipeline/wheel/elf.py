@@ -1,17 +1,24 @@
 """What a library or program asks of the loader, and the GPU code it carries."""
 
 import os
+import re
+import struct
 from dataclasses import dataclass
 from typing import IO, Any
 
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection
+from elftools.elf.gnuversions import GNUVerDefSection, GNUVerNeedSection
 
 from pipeline.wheel.bundles import Bundle, DamagedBundle, read_bundles
 
 MAGIC = b"\x7fELF"
 _GPU_MACHINES = ("EM_AMDGPU", "EM_CUDA")
+_PAGE = 4096
+_SPARE_STATIC_TLS = 1664  # bytes that glibc keeps for all the libraries that are loaded later
+_PF_X, _DF_STATIC_TLS, _DF_1_NOOPEN, _DF_1_PIE, _STB_WEAK = 0x1, 0x10, 0x40, 0x8000000, 2
+# Names in PyTorch's own namespaces, which no library outside a wheel can supply.
+_TORCH_SYMBOL = re.compile(rb"_Z(T[VIS])?N?K?(3c10|2at|5torch|4c10d|6caffe2)[^\0]*")
 
 
 class DamagedElf(Exception):
@@ -27,6 +34,10 @@ class Elf:
     rpath: tuple[str, ...]  # also searched for what its dependencies need
     runpath: tuple[str, ...]
     versions: frozenset[tuple[str, str]]  # (library, symbol version) that it needs
+    defined_versions: frozenset[str]
+    imports: frozenset[bytes]  # of PyTorch's own symbols
+    exports: frozenset[bytes]
+    refusal: str  # why glibc would not load it as a library
     bundles: tuple[Bundle, ...]
     bundle_fault: str  # why some of its bundles could not be read
 
@@ -62,6 +73,7 @@ def _read(file: IO[bytes]) -> Elf | None:
         return tuple(folder for value in values(kind) if value for folder in value.split(":"))
 
     bundles, bundle_fault = _gpu_code(file, [each for each in sections if each.name == ".hip_fatbin"])
+    imports, exports = _torch_symbols(elf, sections)
     return Elf(
         machine=str(elf["e_machine"]),
         is_program=not values("soname") and any(each["p_type"] == "PT_INTERP" for each in segments),
@@ -76,9 +88,58 @@ def _read(file: IO[bytes]) -> Elf | None:
             for library, versions in section.iter_versions()
             for version in versions
         ),
+        defined_versions=frozenset(
+            next(names).name
+            for section in sections
+            if isinstance(section, GNUVerDefSection)
+            for _, names in section.iter_versions()
+        ),
+        imports=imports,
+        exports=exports,
+        refusal=_refusal(elf, segments, {tag["d_tag"]: tag["d_val"] for tag in tags}),
         bundles=bundles,
         bundle_fault=bundle_fault,
     )
+
+
+def _refusal(elf: ELFFile, segments: list[Any], dynamic: dict[str, int]) -> str:
+    """The tests of glibc's elf/dl-load.c, dl-open.c and dl-reloc.c that depend on the file alone."""
+    by_type = {each["p_type"]: each for each in segments}
+    stack, tls = by_type.get("PT_GNU_STACK"), by_type.get("PT_TLS")
+    loads = [each for each in segments if each["p_type"] == "PT_LOAD"]
+    faults = {
+        "it is for another operating system": elf["e_ident"]["EI_OSABI"]
+        not in ("ELFOSABI_SYSV", "ELFOSABI_LINUX"),
+        "it is a program": elf["e_type"] == "ET_EXEC" or dynamic.get("DT_FLAGS_1", 0) & _DF_1_PIE,
+        "it has no dynamic section": not dynamic,
+        "a segment's address and offset are not aligned alike": any(
+            (each["p_vaddr"] - each["p_offset"]) % _PAGE for each in loads
+        ),
+        "it was linked with -z nodlopen": dynamic.get("DT_FLAGS_1", 0) & _DF_1_NOOPEN,
+        "it asks for an executable stack, which glibc 2.41 and later refuse; link it with -z noexecstack": (
+            stack["p_flags"] & _PF_X if stack else elf["e_machine"] == "EM_X86_64"
+        ),
+        "its thread-local data is too large for -ftls-model=initial-exec": (
+            dynamic.get("DT_FLAGS", 0) & _DF_STATIC_TLS and tls and tls["p_memsz"] > _SPARE_STATIC_TLS
+        ),
+    }
+    return next((fault for fault, found in faults.items() if found), "")
+
+
+def _torch_symbols(elf: ELFFile, sections: list[Any]) -> tuple[frozenset[bytes], frozenset[bytes]]:
+    """Imports and exports. Unpacked here, since pyelftools takes seconds over a library of PyTorch's."""
+    imports, exports = set(), set()
+    for table in (each for each in sections if each["sh_type"] == "SHT_DYNSYM" and elf.elfclass == 64):
+        names = table.stringtable.data()
+        for start, kind, section in struct.iter_unpack(
+            f"{'<' if elf.little_endian else '>'}IBxH16x", table.data()
+        ):
+            if name := _TORCH_SYMBOL.match(names, start):
+                if section:
+                    exports.add(name[0])
+                elif kind >> 4 != _STB_WEAK:
+                    imports.add(name[0])
+    return frozenset(imports), frozenset(exports)
 
 
 def _gpu_code(file: IO[bytes], sections: list[Any]) -> tuple[tuple[Bundle, ...], str]:

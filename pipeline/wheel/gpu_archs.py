@@ -23,42 +23,42 @@ _GENERIC = {
 
 
 @dataclass(frozen=True, order=True)
-class Target:
+class GpuArch:
     processor: str
     features: tuple[str, ...] = ()  # such as "xnack+"; one that is left out may be on or off
 
     @classmethod
-    def parse(cls, text: str) -> "Target":
+    def parse(cls, text: str) -> "GpuArch":
         processor, *features = text.split(":")
         return cls(processor, tuple(sorted(features)))
 
     def __str__(self) -> str:
         return ":".join((self.processor, *self.features))
 
-    def runs_on(self, gpu: "Target") -> bool:
+    def runs_on(self, gpu: "GpuArch") -> bool:
         fits = gpu.processor == self.processor or gpu.processor in _GENERIC.get(self.processor, ())
         return fits and set(self.features) <= set(gpu.features)
 
-    def gpus(self) -> Iterator["Target"]:
+    def gpus(self) -> Iterator["GpuArch"]:
         """Each GPU this names, with every feature set. XNACK is off unless a user turns it on."""
         stated = {feature[:-1]: [feature] for feature in self.features}
         settings = {"sramecc": ["sramecc+", "sramecc-"], "xnack": ["xnack-"], **stated}
         for processor in _GENERIC.get(self.processor, (self.processor,)):
             for features in itertools.product(*settings.values()):
-                yield Target(processor, features)
+                yield GpuArch(processor, features)
 
 
-def covers(code: Collection[Target], wanted: Target) -> bool:
+def covers(code: Collection[GpuArch], wanted: GpuArch) -> bool:
     """Whether each GPU that `wanted` names can load one of these code objects."""
     return all(any(each.runs_on(gpu) for each in code) for gpu in wanted.gpus())
 
 
-def parse_targets(words: Iterable[str]) -> list[Target]:
+def parse_archs(words: Iterable[str]) -> list[GpuArch]:
     """Architectures as people give them: one a word, or lists as in PYTORCH_ROCM_ARCH."""
     found = []
     for word in words:
         for text in re.split(r"[;,\s]+", word.strip(";, ").lower()):
-            target = Target.parse(text)
+            target = GpuArch.parse(text)
             names = [feature[:-1] for feature in target.features]
             well_formed = re.fullmatch(rf"{PROCESSOR}(:({'|'.join(_FEATURES)})[+-])*", text)
             if not well_formed or len(names) != len(set(names)):
@@ -70,5 +70,5 @@ def parse_targets(words: Iterable[str]) -> list[Target]:
     return list(dict.fromkeys(found))
 
 
-def listed(targets: Iterable[Target]) -> str:
+def listed(targets: Iterable[GpuArch]) -> str:
     return ", ".join(map(str, sorted(targets))) or "no GPU"

@@ -7,8 +7,9 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
+from pipeline.support.console import abbreviated_list
 from pipeline.wheel.archive import Wheel
-from pipeline.wheel.audit.findings import Finding, some
+from pipeline.wheel.audit.findings import Finding
 from pipeline.wheel.elf import Elf
 
 _MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64", "ppc64le": "EM_PPC64"}
@@ -33,7 +34,9 @@ def check_platform(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Findi
             yield Finding("tag-mismatch", f"The audit knows ROCm wheels for Linux only, not for {platform}.")
             continue
         if foreign := [name for name, elf in libraries.items() if elf.machine != _MACHINES[parts[2]]]:
-            yield Finding("tag-mismatch", f"The tag says {platform}, but not built for it: {some(foreign)}.")
+            yield Finding(
+                "tag-mismatch", f"The tag says {platform}, but not built for it: {abbreviated_list(foreign)}."
+            )
         yield from _check_symbol_versions(parts[1], parts[2], libraries)
 
 
@@ -56,7 +59,7 @@ def _check_symbol_versions(policy: str, machine: str, libraries: Mapping[str, El
             and _numbers(parts[2]) > newest[parts[1]]
         }
         if too_new:
-            needs = some(sorted(too_new, key=_numbers, reverse=True))
+            needs = abbreviated_list(sorted(too_new, key=_numbers, reverse=True))
             yield Finding("tag-mismatch", f"{name} needs {needs}, which {policy} does not promise.")
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -19,7 +20,11 @@ def provenance(wheel):
 
 
 def test_a_wheel_is_built_packaged_audited_and_tried(site):
-    site.line |= {"requirements": ['pytorch-triton-rocm==3.2.0; extra == "compile"'], "revision": 3}
+    site.line |= {
+        "archs": ["gfx906"],
+        "requirements": ['pytorch-triton-rocm==3.2.0; extra == "compile"'],
+        "revision": 3,
+    }
     site.settings["USE_MAGMA"] = "OFF"
     wheel = site.build("--arch", "gfx90a,gfx1030", env={"CXXFLAGS": "--no-such-flag"})
     [result] = site.last.json["results"]
@@ -46,6 +51,21 @@ def test_a_wheel_is_built_packaged_audited_and_tried(site):
     shutil.rmtree(site.folder / "helper")
     site.run("clean", "builds")
     site.run("test", wheel, "--suite", "smoke", env={"LD_LIBRARY_PATH": str(site.rocm / "lib")})
+
+    # As a user imports it: ROCm comes from the system or ROCM_PATH, or the error says what to install.
+    shutil.unpack_archive(wheel, "installed", "zip")
+    moved = site.rocm.rename(site.folder / "elsewhere")
+    subprocess.run(["patchelf", "--set-rpath", "$ORIGIN", moved / "lib/libamdhip64.so.6"], check=True)
+
+    def imported(**env):
+        program = "import torch; print(torch.native.other())"
+        done = subprocess.run([sys.executable, "-c", program], cwd="installed", env=env, capture_output=True)
+        return (done.stdout + done.stderr).decode()
+
+    assert imported(ROCM_PATH=str(moved)) == "7\n"
+    assert imported(ROCM_PATH="/nowhere", LD_LIBRARY_PATH=str(moved / "lib")) == "7\n"
+    assert "ImportError: This PyTorch needs ROCm 6.4" in imported(ROCM_PATH="/nowhere")
+    assert "/nowhere/lib" in imported(ROCM_PATH="/nowhere")
 
 
 def test_a_rebuild_compiles_only_what_changed(site):
@@ -99,7 +119,7 @@ def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site
     assert site.build().read_bytes() == cold
 
 
-def test_a_torchfork_with_another_hook_does_not_reuse_the_wheel(site):
+def test_a_torchfork_with_another_hook_or_launcher_does_not_reuse_the_wheel(site):
     site.build()
     newer = site.folder / "newer"
     for folder in ("pipeline", "templates"):
@@ -107,12 +127,24 @@ def test_a_torchfork_with_another_hook_does_not_reuse_the_wheel(site):
     with (newer / "pipeline/build/hook.cmake").open("a") as hook:
         hook.write("set(WITH_MARKER ON CACHE BOOL marker)\n")
     assert "torch/share/marker.txt" in names_in(site.build(env={"PYTHONPATH": str(newer)}))
+    assert site.compiled == []
+
+    with (newer / "pipeline/build/launcher/headers.py").open("a") as launcher:
+        launcher.write("# changed\n")
+    site.build(env={"PYTHONPATH": str(newer)})
+    assert site.compiled == EVERYTHING
 
 
 def test_failures_are_explained_and_the_build_goes_on_after_them(site):
     site.settings["FIND_NO_HIP"] = "1"
     assert "about to build without ROCm" in site.run("build", code=1).stderr
     del site.settings["FIND_NO_HIP"]
+
+    site.line["features"] = ["openmp", "kineto"]
+    site.settings["FIND_KINETO"] = "1"
+    assert "about to build without openmp, which" in site.run("build", code=1).stderr
+    assert not list(site.home.glob("builds/**/*.cpp.o"))
+    site.config["toolchains"] = {"host": {"lacks": ["openmp"]}}
 
     site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + nothing")
     message = site.run("build", code=1).json["error"]["message"]
@@ -127,6 +159,7 @@ def test_failures_are_explained_and_the_build_goes_on_after_them(site):
     site.config["release"] = {"libraries": {"external": ["libhelper*"]}}
     wheel = site.build(env={"LD_LIBRARY_PATH": str(site.folder / "helper")})
     assert provenance(wheel)["external_libraries"] == ["libamdhip64.so.6", "libhelper.so.1"]
+    assert provenance(wheel)["features"] == ["kineto"]
 
 
 def test_a_compiler_killed_for_memory_leads_to_fewer_jobs(site):
@@ -263,7 +296,8 @@ def test_a_failed_check_stops_the_build_before_the_compile(site):
         (["--suite", "smok"], 2, "Did you mean 'smoke'"),
         (["--jobs", "0"], 2, "1 or more"),
         (["--all", "--line", "2.6"], 2, "does not go with --all"),
-        (["--python", "2.1"], 4, "and no 2.1"),
+        (["--python", "3.1"], 4, "no python3.1"),
+        (["--python", "2.1"], 4, "2.1"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_compiled(site, words, code, said):

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.e2e
 @pytest.fixture(autouse=True)
 def project():
     shutil.copy(CHECKOUT / "fork.yaml", ".")
-    shutil.copytree(CHECKOUT / "patches", "patches")
+    for folder in ("patches", "locks"):
+        shutil.copytree(CHECKOUT / folder, folder)
 
 
 def checks(line, *options):
@@ -29,7 +30,7 @@ def checks(line, *options):
 def test_each_set_fails_on_a_base_and_passes_on_its_fork():
     found = [check for line in ("1.13", "2.6") for check in checks(line).values()]
     assert {check["fork"] for check in found} == {"pass"}
-    assert len({check["set"] for check in found if check["base"] == "fail"}) == 5
+    assert len({check["set"] for check in found if check["base"] == "fail"}) == 6
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,7 @@ def test_each_set_fails_on_a_base_and_passes_on_its_fork():
             "loop-ends",
         ),
         ("2.6", "atomic-add-arch/fp64", "__gfx908__", "__gfx90a__", "fp64"),
+        ("2.6", "rocm-7/wavefront-size", "C10_WARP_SIZE_BOUND 32", "C10_WARP_SIZE_BOUND 64", "wavefront-32"),
         ("1.13", "atomic-add-arch/fp32", "__gfx908__", "__gfx942__", "fp32-gfx942"),
         (
             "1.13",

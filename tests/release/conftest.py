@@ -5,9 +5,10 @@ import pytest
 import yaml
 
 from pipeline.cli import main
-from pipeline.suites.results import Counts, SuiteResult
+from pipeline.project.loading import Project
+from pipeline.suites.results import Counts, SuiteResult, definition_key
 from pipeline.support.files import sha256_of
-from pipeline.wheel.audit.findings import store
+from pipeline.support.results import store
 from pipeline.wheel.provenance import series_key
 from tests.github.fixtures import hub, server  # noqa: F401
 from tests.helpers import write_files
@@ -47,8 +48,10 @@ class Desk:
 
     def tested(self, wheel, suite, status="passed", gpus=()):
         counts = Counts(passed=5, failed=int(status == "failed"))
+        project = Project.current()
+        facts = {"counts": counts, "definition": definition_key(project, project.config.suites[suite])}
         result = SuiteResult(
-            1, wheel.name, sha256_of(wheel), suite, status, "", "host", "2026", gpus, counts=counts
+            1, wheel.name, sha256_of(wheel), suite, status, "", "host", "2026", gpus, **facts
         )
         store(result, f"{result.stem}.json", Path("results"))
 

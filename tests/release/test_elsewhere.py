@@ -16,6 +16,9 @@ RUNTIME = "debian-rocm6.4-runtime"
 
 
 def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_wheel):
+    with open_wheel(real_wheel) as wheel:
+        if not wheel.provenance.rocm.startswith("6.4"):
+            pytest.skip(f"{RUNTIME} is for a wheel of ROCm 6.4")
     toolchain, here = provider_of(Project.load(CHECKOUT), RUNTIME).require(), Path.cwd()
     # ROCm's runtime itself depends on clang's built-in headers.
     for_building = r"(?!libclang-common).*-dev|hipcc|(gcc|g\+\+|clang)(-\d+)?"
@@ -36,4 +39,4 @@ def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_
         "venv/bin/python", "-B", "-m", "unittest", "discover", CHECKOUT / "suites", "smoke.py"
     ).output
     assert run("venv/bin/python", "-W", "ignore", "-c", "import torch").output == ""
-    assert re.search(r"Ran 5 tests.*\n\nOK\n", output)
+    assert re.search(r"Ran 7 tests.*\n\nOK", output)

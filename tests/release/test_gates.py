@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import write_files
 from tests.wheel.wheels import bundle
 
 
@@ -91,3 +92,34 @@ def test_notes_say_what_changed_since_the_last_release(desk):
     assert "<b>" not in text and "@all" not in text
     assert "Suite `gpu` passed on gfx90a: 5 tests ran" in text
     assert "not tested" not in text
+
+
+@pytest.mark.parametrize("file", ["suites/a.py", "suites/known-failures.yaml"])
+def test_stable_does_not_take_the_pass_of_a_suite_that_has_changed_since(desk, file):
+    wheel = desk.ready()
+    write_files(Path(), {file: "format: 1\n"})
+    refusal = desk.release(wheel, channel="stable", code=1)
+    assert "suite smoke: it passed, but its tests or known failures have changed since" in refusal
+    assert "no GPU results for gpu on gfx90a" in refusal
+
+    desk.tested(wheel, "smoke")
+    desk.tested(wheel, "gpu", gpus=("gfx90a",))
+    desk.release(wheel, channel="stable")
+
+
+def test_changing_a_suite_does_not_hide_its_failure(desk):
+    wheel = desk.ready()
+    desk.tested(wheel, "gpu", "failed", gpus=("gfx90a",))
+    write_files(Path(), {"suites/a.py": ""})
+    desk.tested(wheel, "smoke")
+    assert "gpu on gfx90a failed" in desk.release(wheel, "--waive-gpu", "why", channel="stable", code=1)
+
+
+def test_a_mix_of_two_rocm_releases_from_a_distribution_is_for_dev_only(desk, library):
+    wheel = desk.ready(
+        files={"torch/lib/libc10.so": library("libc10.so", "libhipblaslt.so.1")},
+        external_libraries=["libamdhip64.so.6", "libhipblaslt.so.1"],
+        toolchain_packages=[{"name": "libhipblaslt1", "version": "7.1", "sha256": "0" * 64}],
+    )
+    assert "no release of ROCm has both" in desk.release(wheel, channel="stable", code=1)
+    desk.release(wheel)

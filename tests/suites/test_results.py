@@ -8,7 +8,7 @@ from pipeline.suites.known import applicable, read_known_failures
 from pipeline.suites.results import EMPTY_SHARD, Counts, SuiteResult, stored_results
 from pipeline.suites.suite import unmet_need
 from pipeline.support.errors import BadInput
-from pipeline.wheel.audit.findings import store
+from pipeline.support.results import store
 from tests.helpers import CHECKOUT, write_files
 
 SHA = "a" * 64

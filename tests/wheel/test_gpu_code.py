@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.wheel.bundles import DamagedBundle, read_bundles
-from pipeline.wheel.gpu_archs import Target, covers, listed
+from pipeline.wheel.gpu_archs import GpuArch, covers, listed
 from tests.wheel.wheels import bundle, compressed, row
 
 HIP = "torch/lib/libtorch_hip.so"
@@ -84,7 +84,7 @@ def test_no_damage_crashes_the_reader(version, position, junk):
     ],
 )
 def test_which_code_runs_where(code, wanted, covered):
-    assert covers([Target.parse(each) for each in code.split()], Target.parse(wanted)) == covered
+    assert covers([GpuArch.parse(each) for each in code.split()], GpuArch.parse(wanted)) == covered
 
 
 @pytest.mark.parametrize("odd_one", [bundle("gfx90a"), bundle("gfx90a", "gfx942", empty=["gfx942"])], ids=len)
@@ -155,3 +155,32 @@ def test_hipblaslt_is_not_asked_for_gpus_it_never_had(audit, library):
     }
     assert audit(changes, "--arch", "gfx1030")["ok"]
     assert not audit(changes, "--arch", "gfx1100")["ok"]
+
+
+@pytest.mark.parametrize(
+    ("place", "data", "found"),
+    [
+        ("torch/lib", "torch/lib/rocblas/library", True),
+        ("torch/lib", "torch/rocblas/library", True),
+        ("torch/lib", "torch/share/rocblas/library", False),
+        ("torch.libs", "torch/lib/rocblas/library", False),
+    ],
+)
+def test_blas_data_counts_only_where_the_library_looks(audit, library, place, data, found):
+    files = {f"{data}/{name}": "data" for name in ("TensileLibrary_lazy_gfx90a.dat", "Kernels-gfx90a.hsaco")}
+    assert audit(files | {f"{place}/librocblas.so": library("librocblas.so")})["ok"] == found
+
+
+@pytest.mark.parametrize(
+    ("version", "images", "ok"),
+    [
+        ("0.7.0", None, True),
+        ("0.8.0", None, False),
+        ("0.11.0", "torch/lib", True),
+        ("0.11.0", "torch", False),
+    ],
+)
+def test_aotriton_needs_its_images_beside_it(audit, library, version, images, ok):
+    files = {"torch/lib/libaotriton_v2.so": library(f"libaotriton_v2.so.{version}")}
+    files |= {f"{images}/aotriton.images/amd-gfx90a/flash/attn_fwd.aks2": "data"} if images else {}
+    assert audit(files)["codes"] == ([] if ok else ["missing-library-data"])

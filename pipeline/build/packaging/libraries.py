@@ -16,13 +16,14 @@ from pipeline.project.release import Libraries
 from pipeline.support.errors import Failed
 from pipeline.support.files import sha256_of
 from pipeline.toolchain import Toolchain
+from pipeline.wheel import rocm
 from pipeline.wheel.elf import Elf, read_elf
 from pipeline.wheel.platforms import baseline_libraries
 
 FOLDER = "torch.libs"
 
 # ROCm must match the machine's kernel driver, and is many gigabytes.
-_ROCM = ("libamd*", "libhip*", "libhsa*", "libroc*", "libMIOpen*", "librccl*", "libdrm*")
+_ROCM = (*rocm.LIBRARIES, "libdrm*")
 _PYTHON = "libpython3*"  # the interpreter that imports torch has these symbols already
 _KEPT_RUN_PATH = re.compile(r"\$\{?ORIGIN\b|/opt/rocm")
 

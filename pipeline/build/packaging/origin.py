@@ -2,19 +2,19 @@
 
 from msgspec.structs import replace
 
-from pipeline.build.target import Target
+from pipeline.build.target import BuildTarget
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
-from pipeline.fork.source.mirror import without_credentials
 from pipeline.patching.landing import Status
 from pipeline.project.loading import Project
+from pipeline.support.console import without_credentials
 from pipeline.support.files import sha256_of
 from pipeline.wheel.provenance import PatchFate, Provenance
 
 _OFF = ("0", "OFF", "FALSE", "NO", "N")
 
 
-def provenance_of(project: Project, fork: Fork, target: Target, features: tuple[str, ...]) -> Provenance:
+def provenance_of(project: Project, fork: Fork, target: BuildTarget, features: tuple[str, ...]) -> Provenance:
     choices = {choice.name: choice for choice in fork.series}
     fates = tuple(
         PatchFate(

@@ -1,5 +1,6 @@
-"""The package stage: bundled libraries, the platform tag, added requirements and provenance."""
+"""The package stage: bundled libraries, ROCm's loader, the platform tag, requirements and provenance."""
 
+import fnmatch
 import re
 import shutil
 import tempfile
@@ -20,6 +21,9 @@ from pipeline.wheel.archive import Wheel, open_wheel
 from pipeline.wheel.elf import MAGIC
 from pipeline.wheel.platforms import oldest_policy
 from pipeline.wheel.provenance import FILE_NAME, Provenance
+from pipeline.wheel.rocm import is_rocm
+
+_LOADER = "torch/_rocm_init"
 
 
 def package(
@@ -47,7 +51,8 @@ def package(
             **{f"licenses/bundled/{name}": text for name, text in notices.items()},
         }
         path = folder / f"{raw.stem.rpartition('-')[0]}-{platform}.whl"
-        _write(path, wheel, Path(scratch), {wheel.info_path(name): text for name, text in info.items()})
+        added = {wheel.info_path(name): text for name, text in info.items()}
+        _write(path, wheel, Path(scratch), added | _rocm_loader(wheel, linked, toolchain))
     return path
 
 
@@ -68,6 +73,22 @@ def _platform(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> str:
     return f"manylinux_{major}_{minor}_{machine}"
 
 
+def _rocm_loader(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> dict[str, bytes]:
+    """Nothing where the wheel bundles HIP, or where a patch has brought a loader of its own."""
+    runtime = fnmatch.filter(linked.external, "libamdhip64.so*")
+    if not runtime or f"{_LOADER}.py" in wheel.sizes:
+        return {}
+    needs = {
+        "rocm": toolchain.rocm_line,
+        "runtime": runtime[0],
+        "libraries": list(filter(is_rocm, linked.external)),
+    }
+    return {
+        f"{_LOADER}.py": Path(__file__).with_name("rocm_init.py").read_bytes(),
+        f"{_LOADER}.json": msgspec.json.encode(needs),
+    }
+
+
 def _with_requirements(metadata: bytes, requirements: Sequence[str]) -> bytes:
     headers, _, description = metadata.partition(b"\n\n")
     added = "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
@@ -78,15 +99,15 @@ def _with_platform(wheel_file: bytes, platform: str) -> bytes:
     return re.sub(rb"(?m)^(Tag: \S+-)\S+", rb"\g<1>" + platform.encode(), wheel_file)
 
 
-def _write(path: Path, raw: Wheel, relinked: Path, info: dict[str, bytes]) -> None:
+def _write(path: Path, raw: Wheel, relinked: Path, added: dict[str, bytes]) -> None:
     record = raw.info_path("RECORD")
     files = {str(file.relative_to(relinked)): file for file in relinked.rglob("*") if file.is_file()}
-    names = {*raw.sizes, *files, *info} - {record}
+    names = {*raw.sizes, *files, *added} - {record}
     with replacing(path) as output:
         writer = WheelWriter(output)
         for name in sorted(names, key=lambda name: (".dist-info/" in name, name)):
-            if name in info:
-                writer.add_bytes(name, info[name])
+            if name in added:
+                writer.add_bytes(name, added[name])
             elif name in files:
                 with files[name].open("rb") as content:
                     writer.add(name, content, files[name].stat().st_size, executable=True)

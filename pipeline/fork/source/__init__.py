@@ -3,16 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.fork.source.mirror import (
-    fetch_commit,
-    fetched_for_good,
-    is_local,
-    locate,
-    shared_repository,
-    writing_mirror,
-)
+from pipeline.fork.source.mirror import fetch_commit, fetched_for_good, shared_repository, writing_mirror
 from pipeline.project.fork_yaml import Source
 from pipeline.support.git import Repository
+from pipeline.support.remote import is_local, locate
 
 __all__ = ["Base", "fetch_base", "is_at_hand", "shared_repository"]
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
 from pipeline.fork.source import Base
-from pipeline.fork.source.mirror import locate
 from pipeline.project.fork_yaml import Source
 from pipeline.support.errors import BadInput
+from pipeline.support.remote import locate
 
 _TARBALL = re.compile(r"\.(tar(\.\w+)?|tgz|txz|tbz2?)(\?.*)?$")
 _DEBIAN = re.compile(r"(?P<package>[a-z0-9][a-z0-9+.-]+=[^/]+)(/(?P<suite>[a-z-]+))?")

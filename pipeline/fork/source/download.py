@@ -5,8 +5,7 @@ from pathlib import Path
 
 import requests
 
-from pipeline.fork.source.mirror import without_credentials
-from pipeline.support.console import say, size, status_line
+from pipeline.support.console import say, size, status_line, without_credentials
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import key_of, sha256_of
 from pipeline.support.folders import home

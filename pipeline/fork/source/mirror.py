@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from pipeline.support.console import say, warn
 from pipeline.support.errors import BadInput, MachineLacks, unknown_name
 from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.folders import home
-from pipeline.support.git import GitFailed, Repository
+from pipeline.support.git import Repository
+from pipeline.support.remote import Remote, is_local
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{7,40}")
 # Outranks the tree's own .gitattributes, so that a checkout holds exactly the committed bytes.
@@ -33,19 +34,6 @@ def writing_mirror(repo: Repository) -> Iterator[None]:
         yield
 
 
-def is_local(location: str) -> bool:
-    """Git's own rule: a colon before the first slash makes it a URL."""
-    return ":" not in location.split("/")[0]
-
-
-def locate(location: str, relative_to: Path) -> str:
-    return str((relative_to / Path(location).expanduser()).resolve()) if is_local(location) else location
-
-
-def without_credentials(location: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]*@", "", location) if urlsplit(location).scheme != "ssh" else location
-
-
 def has_fetched(repo: Repository, commit: str) -> bool:
     """A ref, unlike the object alone, shows that the fetch ran to its end."""
     return repo.find(f"refs/upstream/{commit}") is not None
@@ -64,75 +52,57 @@ def fetch_commit(repo: Repository, location: str, ref: str, chosen_by_user: bool
     """The commit that `ref` names at `location`. A tag or commit is fetched once; a branch is followed."""
     if commit := fetched_for_good(repo, location, ref):
         return commit
-    remote = _Remote(repo, location, chosen_by_user)
+    # As in `git submodule`: an address that came with fetched code may not name local files or programs.
+    env = {} if chosen_by_user else {"GIT_PROTOCOL_FROM_USER": "0"}
+    remote = Remote(
+        repo,
+        location,
+        env,
+        "Check the address, the network and your git credentials; --source takes a local checkout.",
+    )
     if is_local(location):
-        return remote.fetch(Repository.open(Path(location)).resolve(ref))
+        return _fetch(remote, Repository.open(Path(location)).resolve(ref))
     remembered = _memory(location, ref)
     if re.fullmatch("[0-9a-f]{40}", ref):
-        return remote.fetch(ref)
+        return _fetch(remote, ref)
     try:
-        commit, moves = remote.look_up(ref)
+        commit, moves = _look_up(remote, ref)
     except MachineLacks:
         if commit := repo.find(f"{remembered}/last"):
             warn(f"{remote} cannot be reached; using {ref} as it was last fetched, {commit[:12]}")
             return commit
         raise
-    commit = remote.fetch(commit)
+    commit = _fetch(remote, commit)
     repo.set_ref(f"{remembered}/{'last' if moves else 'fixed'}", commit)
     return commit
 
 
-class _Remote:
-    def __init__(self, repo: Repository, location: str, chosen_by_user: bool) -> None:
-        self._repo = repo
-        self._location = location
-        # As in `git submodule`: an address that came with fetched code may not name local files or programs.
-        self._env = {} if chosen_by_user else {"GIT_PROTOCOL_FROM_USER": "0"}
+def _look_up(remote: Remote, ref: str) -> tuple[str, bool]:
+    """The commit for `ref`, and whether it is a branch's."""
+    names = [f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", f"{ref}^{{}}", ref]
+    found = remote.refs(*names)
+    for name in names:
+        if name in found:
+            return found[name], not name.startswith("refs/tags/")
+    if _OBJECT_ID.fullmatch(ref):
+        return ref, False
+    known = [name.split("/", 2)[2] for name in remote.refs(heads=True, tags=True, refs=True)]
+    raise unknown_name("tag or branch", ref, get_close_matches(ref, known, 8, 0), str(remote))
 
-    def __str__(self) -> str:
-        return without_credentials(self._location)
 
-    def look_up(self, ref: str) -> tuple[str, bool]:
-        """The commit for `ref`, and whether it is a branch's."""
-        names = [f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", f"{ref}^{{}}", ref]
-        found = self._list([], names)
-        for name in names:
-            if name in found:
-                return found[name], not name.startswith("refs/tags/")
-        if _OBJECT_ID.fullmatch(ref):
-            return ref, False
-        from difflib import get_close_matches
-
-        known = [name.split("/", 2)[2] for name in self._list(["--heads", "--tags", "--refs"], [])]
-        raise unknown_name("tag or branch", ref, get_close_matches(ref, known, 8, 0), str(self))
-
-    def fetch(self, commit: str) -> str:
-        if has_fetched(self._repo, commit):
-            return commit
-        say(f"Fetching {commit[:12]} from {self}")
-        options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
-        try:
-            self._git(*options, "--depth=1", "--", self._location, commit)
-        except MachineLacks:
-            # An abbreviated id, or a server that hands out only what its refs point at.
-            whole = f"refs/history/{key_of(self._location)}"
-            refspecs = [f"+refs/{kind}/*:{whole}/{kind}/*" for kind in ("heads", "tags")]
-            deepen = ["--unshallow"] if (self._repo.git_dir / "shallow").exists() else []
-            self._git(*options, *deepen, "--", self._location, *refspecs)
-        if not (found := self._repo.find(commit)):
-            raise BadInput(f"{self} has no commit {commit}.", "Correct the id, or push that commit there.")
-        self._repo.set_ref(f"refs/upstream/{found}", found)
-        return found
-
-    def _list(self, options: list[str], patterns: list[str]) -> dict[str, str]:
-        listing = self._git("ls-remote", *options, "--", self._location, *patterns)
-        return {name: commit for commit, name in map(str.split, listing.splitlines())}
-
-    def _git(self, *arguments: str) -> str:
-        try:
-            return self._repo.run(*arguments, env=self._env, user_settings=True).decode(errors="replace")
-        except GitFailed as error:
-            raise MachineLacks(
-                f"Cannot fetch from {self}: {error.stderr}",
-                "Check the address, the network and your git credentials; --source takes a local checkout.",
-            ) from error
+def _fetch(remote: Remote, commit: str) -> str:
+    repo = remote.repo
+    if has_fetched(repo, commit):
+        return commit
+    say(f"Fetching {commit[:12]} from {remote}")
+    try:
+        remote.fetch_refs(commit, depth=1)
+    except MachineLacks:
+        # An abbreviated id, or a server that hands out only what its refs point at.
+        whole = f"refs/history/{key_of(remote.name)}"
+        refspecs = [f"+refs/{kind}/*:{whole}/{kind}/*" for kind in ("heads", "tags")]
+        remote.fetch_refs(*refspecs, unshallow=(repo.git_dir / "shallow").exists())
+    if not (found := repo.find(commit)):
+        raise BadInput(f"{remote} has no commit {commit}.", "Correct the id, or push that commit there.")
+    repo.set_ref(f"refs/upstream/{found}", found)
+    return found

@@ -5,9 +5,10 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.fork.source.mirror import fetch_commit, has_fetched, is_local, writing_mirror
+from pipeline.fork.source.mirror import fetch_commit, has_fetched, writing_mirror
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
+from pipeline.support.remote import is_local
 
 
 @dataclass(frozen=True)

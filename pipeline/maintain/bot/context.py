@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pipeline.github.hosted import Hosted
 from pipeline.maintain.pick.publish import Publisher
-from pipeline.maintain.pick.remote import Remote
 from pipeline.patching.landing import user_identity
 from pipeline.project.bot import BotConfig
 from pipeline.project.document import read_document
 from pipeline.project.fork_yaml import ForkConfig
 from pipeline.support.git import Identity, Repository
+from pipeline.support.remote import Remote
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,15 @@
 """A line's newest upstream. A line stays on its minor version: 2.6 moves to 2.6.1, never to 2.7."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
 from pipeline.fork.source import shared_repository
-from pipeline.fork.source.mirror import locate, without_credentials
 from pipeline.project.fork_yaml import Source
-from pipeline.support.errors import MachineLacks
-from pipeline.support.git import GitFailed
 from pipeline.support.process import run
+from pipeline.support.remote import Remote, locate
+from pipeline.support.versions import dotted_number, major_minor
 
 
 class NothingToFollow(Exception):
@@ -28,7 +26,7 @@ def newest_upstream(source: Source, root: Path) -> str | None:
         package, _, current = source.debian.partition("=")
         newer = newest_package(current, debian_versions(source))
         return f"{package}={newer}" if newer else None
-    refs = _refs(locate(source.git, root))
+    refs = Remote(shared_repository(), locate(source.git, root)).refs(heads=True, tags=True, refs=True)
     tags = [ref.removeprefix("refs/tags/") for ref in refs if ref.startswith("refs/tags/")]
     if source.ref in tags and _release(source.ref):
         return newest_tag(source.ref, tags)
@@ -53,13 +51,9 @@ def newest_package(current: str, versions: Iterable[str]) -> str | None:
     best = current
     for version in versions:
         later = run(["dpkg", "--compare-versions", version, "gt", best], check=False).code == 0
-        if later and _minor(version) == _minor(current):
+        if later and major_minor(dotted_number(version)) == major_minor(dotted_number(current)):
             best = version
     return None if best == current else best
-
-
-def _minor(debian_version: str) -> list[str]:
-    return re.findall(r"\d+", debian_version.rpartition(":")[2])[:2]
 
 
 def _release(tag: str) -> Version | None:
@@ -68,14 +62,3 @@ def _release(tag: str) -> Version | None:
     except InvalidVersion:
         return None
     return None if version.local else version
-
-
-def _refs(location: str) -> list[str]:
-    listing = ["ls-remote", "--heads", "--tags", "--refs", "--", location]
-    try:
-        return shared_repository().run(*listing, user_settings=True).decode(errors="replace").split()[1::2]
-    except GitFailed as error:
-        raise MachineLacks(
-            f"Cannot list the tags of {without_credentials(location)}: {error.stderr}",
-            "Check the address, the network and your git credentials.",
-        ) from error

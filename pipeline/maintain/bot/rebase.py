@@ -36,7 +36,7 @@ def rebase(bot: Bot, pull: Pull) -> Answer:
         bot.repo, base, [change_from_commit(bot.repo, commit.id) for commit in commits], committer=committer
     )
     if landing.commit not in (None, base) and not bot.dry_run:
-        bot.remote.push(str(landing.commit), pull.head.ref, replacing=head)
+        bot.remote.push(str(landing.commit), f"refs/heads/{pull.head.ref}", replacing=head)
     text = render("rebase", pull=pull, landing=landing, old_head=head, by_hand=rebase_by_hand(pull))
     exit_code = 0 if landing.commit else Conflict.exit_code
     return Answer("rebase", text, exit_code, landing_json(landing, pull.base.ref, bot.repo))

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from pipeline.maintain.pick.history import Commit, log, read_commit
-from pipeline.maintain.pick.remote import Remote
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Identity
+from pipeline.support.remote import Remote
 
 if TYPE_CHECKING:
     from pipeline.github.hosted import Hosted
@@ -74,7 +74,7 @@ class Publisher:
         if old:
             self._require_ours(old, proposal)
         if not self.dry_run:
-            self.remote.push(proposal.commit, proposal.branch, replacing=old)
+            self.remote.push(proposal.commit, f"refs/heads/{proposal.branch}", replacing=old)
         return replace(published, state="updated") if old else published
 
     def _is_current(self, old: str, proposal: Proposal) -> bool:

@@ -8,10 +8,10 @@ from pipeline.github.client import Client
 from pipeline.github.failures import Unanswered
 from pipeline.github.hosted import Hosted, name_in_url
 from pipeline.maintain.pick.landed import from_github, from_history
-from pipeline.maintain.pick.remote import Remote, remote_urls
 from pipeline.maintain.pick.selection import PullRequest, Selection
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
+from pipeline.support.remote import Remote, remote_urls
 
 _REFERENCE = re.compile(
     r"(?:(?:https://[^/]+/)?(?P<repository>[^/#\s]+/[^/#\s]+)(?:#|/pull/)|#)?(?P<number>[1-9][0-9]*)(?:[/#?].*)?"

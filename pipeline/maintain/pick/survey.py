@@ -9,12 +9,12 @@ from pipeline.github.hosted import Hosted, name_in_url
 from pipeline.maintain.pick.candidates import LABELS, Candidate, find_candidates, pull_number
 from pipeline.maintain.pick.history import Commit, log
 from pipeline.maintain.pick.pulls import trunk
-from pipeline.maintain.pick.remote import remote_urls
 from pipeline.maintain.pick.workbench import upstream_history, workbench
 from pipeline.project.loading import Project
 from pipeline.support.console import table
 from pipeline.support.errors import BadInput, TorchforkError
 from pipeline.support.git import Repository
+from pipeline.support.remote import remote_urls
 
 
 @dataclass(frozen=True)

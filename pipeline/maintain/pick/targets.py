@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pipeline.maintain.pick.remote import Remote
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
+from pipeline.support.remote import Remote
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from pipeline.fork.source.mirror import is_local, locate, without_credentials
 from pipeline.project.fork_yaml import Line
-from pipeline.support.console import say
-from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.console import say, without_credentials
+from pipeline.support.errors import BadInput
 from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.folders import home
-from pipeline.support.git import GitFailed, Repository
+from pipeline.support.git import Repository
+from pipeline.support.remote import Remote, is_local, locate
 
 
 def workbench(forks: Repository, history: Repository) -> Repository:
@@ -38,13 +38,8 @@ def upstream_history(line: Line, root: Path, branch: str | None) -> tuple[Reposi
         repo = Repository.create(home("repos", "history", f"{key_of(shown)}.git"))
         say(f"Fetching the history of {shown}")
         wanted = [f"+{name}:refs/followed/{key_of(name)}" for name in {branch or "HEAD", line.source.ref}]
-        try:
-            repo.run("fetch", "--quiet", "--no-tags", "--", location, *wanted, user_settings=True)
-        except GitFailed as error:
-            raise MachineLacks(
-                f"Cannot fetch from {shown}: {error.stderr}",
-                "Check --from and the network, or name a clone of upstream with --repo FOLDER.",
-            ) from error
+        next_step = "Check --from and the network, or name a clone of upstream with --repo FOLDER."
+        Remote(repo, location, next_step=next_step).fetch_refs(*wanted)
     return repo, repo.resolve(ref)
 
 

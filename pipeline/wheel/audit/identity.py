@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from pipeline.support.versions import major_minor
 from pipeline.wheel.archive import Wheel
 from pipeline.wheel.audit.findings import Finding
 
@@ -81,8 +82,8 @@ def _check_label(wheel: Wheel) -> Iterator[Finding]:
     built_with = wheel.build.get("rocm") or wheel.build.get("hip")  # newer releases tell the two apart
     if not built_with:
         return
-    named = re.search(r"rocm(\d+)\.(\d+)", label)
-    if re.match(r"cpu|cu\d|xpu", label) or (named and list(named.groups()) != built_with.split(".")[:2]):
+    named = re.search(r"rocm(\d+\.\d+)", label)
+    if re.match(r"cpu|cu\d|xpu", label) or (named and named[1] != major_minor(built_with)):
         yield Finding(
             "version-mismatch", f"The version says +{label}, but it was built with ROCm {built_with}."
         )

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from pipeline.project.sets import in_range
+from pipeline.support.console import abbreviated_list
 from pipeline.wheel.archive import Wheel
-from pipeline.wheel.audit.findings import Finding, some
+from pipeline.wheel.audit.findings import Finding
 from pipeline.wheel.contents import Content
 
 # The build makes these, and git ignores them, so a build back end can leave them out without a word.
@@ -59,9 +60,11 @@ def check_record(
             yield Finding("damaged-file", f"{name} cannot be read: {content.damage}.")
     counts = Counter(member.filename for member in wheel.members)
     if twice := [name for name, count in counts.items() if count > 1]:
-        yield Finding("bad-path", f"The wheel holds more than one {some(twice)}.")
+        yield Finding("bad-path", f"The wheel holds more than one {abbreviated_list(twice)}.")
     if outside := [name for name in counts if name.startswith("/") or ".." in PurePosixPath(name).parts]:
-        yield Finding("bad-path", f"These would be installed outside the environment: {some(outside)}.")
+        yield Finding(
+            "bad-path", f"These would be installed outside the environment: {abbreviated_list(outside)}."
+        )
     if not record:
         yield Finding("record-mismatch", "RECORD is missing, empty or not CSV.")
         return
@@ -78,7 +81,7 @@ def check_record(
     }
     for fault, names in faults.items():
         if names:
-            yield Finding("record-mismatch", f"RECORD {fault} {some(names)}.")
+            yield Finding("record-mismatch", f"RECORD {fault} {abbreviated_list(names)}.")
 
 
 def _agrees(stated: tuple[str, str], digest: str, size: int) -> bool:

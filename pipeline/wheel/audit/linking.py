@@ -6,8 +6,10 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
 
+from pipeline.support.console import abbreviated_list
+from pipeline.wheel import rocm
 from pipeline.wheel.archive import Wheel
-from pipeline.wheel.audit.findings import Finding, some
+from pipeline.wheel.audit.findings import Finding
 from pipeline.wheel.elf import Elf
 from pipeline.wheel.platforms import baseline_libraries
 
@@ -15,8 +17,6 @@ _ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
 _SYSTEM_FOLDER = re.compile(r"/(usr/)?(local/)?lib(64)?(/.*)?|/opt/(rocm[^/]*|amdgpu)(/.*)?")
 _IMPORTED_FIRST = ("torch/lib/libtorch_global_deps.so", "torch/_C.*so")
 _TORCH_OWN = ("libtorch*", "libc10*")
-# What AMD's `rocm` packages bring; torch loads them before its own libraries.
-_ROCM_SDK = ("libamd*", "libhip*", "libhsa*", "libroc*", "libMIOpen*", "librccl*")
 
 
 def declared_libraries(wheel: Wheel) -> list[str]:
@@ -24,7 +24,7 @@ def declared_libraries(wheel: Wheel) -> list[str]:
     uses_sdk = any(re.match(r"rocm($|[-_.]sdk)", each.name.lower()) for each in wheel.requirements)
     return [
         *(wheel.provenance.external_libraries if wheel.provenance else ()),
-        *(_ROCM_SDK if uses_sdk else ()),
+        *(rocm.LIBRARIES if uses_sdk else ()),  # torch loads those packages before its own libraries
     ]
 
 
@@ -36,7 +36,9 @@ def check_run_paths(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
                 users[folder].append(name)
     for folder, names in users.items():
         place = "a folder of the build machine" if folder.startswith("/") else "the user's current folder"
-        yield Finding("bad-run-path", f"The run path {folder!r} points into {place}, in {some(names)}.")
+        yield Finding(
+            "bad-run-path", f"The run path {folder!r} points into {place}, in {abbreviated_list(names)}."
+        )
 
 
 def check_dependencies(libraries: Mapping[str, Elf], external: Collection[str]) -> Iterator[Finding]:
@@ -50,13 +52,13 @@ def check_dependencies(libraries: Mapping[str, Elf], external: Collection[str]) 
         if held := [name for name in libraries if posixpath.basename(name) == needed]:
             yield Finding(
                 "unreachable-library",
-                f"The wheel holds {held[0]}, but no run path leads there from {some(names)}.",
+                f"The wheel holds {held[0]}, but no run path leads there from {abbreviated_list(names)}.",
             )
         else:
             yield Finding(
                 "missing-library",
                 f"{needed} is not in the wheel, the platform's baseline or the declared external libraries. "
-                f"It is needed by {some(names)}.",
+                f"It is needed by {abbreviated_list(names)}.",
             )
 
 

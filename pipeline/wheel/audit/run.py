@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.support.files import sha256_of
+from pipeline.support.files import code_key, sha256_of
+from pipeline.support.results import store
 from pipeline.wheel.archive import open_wheel
-from pipeline.wheel.audit import gpu_code, inventory, linking
-from pipeline.wheel.audit.findings import Audit, store
+from pipeline.wheel.audit import gpu_code, inventory, library_data, linking, loading
+from pipeline.wheel.audit.findings import Audit
 from pipeline.wheel.audit.identity import check_identity
 from pipeline.wheel.contents import read_contents, read_record
-from pipeline.wheel.gpu_archs import parse_targets
+from pipeline.wheel.gpu_archs import parse_archs
 from pipeline.wheel.platforms import check_platform
+
+AUDIT_KEY = code_key(__file__)  # a stricter audit must look at a kept wheel again
 
 
 def audit_wheel(
@@ -19,7 +22,7 @@ def audit_wheel(
     """Without `archs`, ask for those the wheel was built for. `external` adds to what it declares."""
     with open_wheel(path) as wheel:
         declared = wheel.provenance.archs if wheel.provenance else ()
-        asked = parse_targets(archs or declared)
+        asked = parse_archs(archs or declared)
         external = [*linking.declared_libraries(wheel), *external]
         record = read_record(wheel)
         contents = read_contents(wheel, record)
@@ -32,10 +35,14 @@ def audit_wheel(
             *inventory.check_record(wheel, record, contents),
             *inventory.check_built_files(wheel, contents),
             *gpu_code.check_bundles(libraries, asked),
-            *gpu_code.check_blas_data(wheel, libraries, asked),
+            *library_data.check_blas_data(wheel, libraries, asked),
+            *library_data.check_aotriton_images(wheel, libraries),
             *linking.check_dependencies(libraries, external),
             *linking.check_run_paths(libraries),
+            *loading.check_loadable(libraries),
+            *loading.check_one_rocm(wheel, libraries),
         )
+        notes = (*gpu_code.xnack_notes(libraries, asked), *loading.mixed_rocm_notes(wheel, libraries))
     audit = Audit(
         format=1,
         wheel=path.name,
@@ -47,7 +54,7 @@ def audit_wheel(
         libraries=len(libraries),
         bundles=sum(len(elf.bundles) for elf in libraries.values()),
         findings=findings,
-        notes=tuple(gpu_code.xnack_notes(libraries, asked)),
+        notes=notes,
     )
     store(audit, "audit.json", results)
     return audit

@@ -9,6 +9,7 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN;$ENV{ROCM_PATH}/lib;$ENV{HELPER}")
 if(EXISTS "$ENV{ROCM_PATH}/lib/libamdhip64.so.6" AND NOT "$ENV{FIND_NO_HIP}")
   set(USE_ROCM ON)
 endif()
+set(USE_KINETO "$ENV{FIND_KINETO}")
 
 # As HIP's package and FindHIP do it.
 set(HIP_HIPCC_EXECUTABLE "$ENV{ROCM_PATH}/bin/hipcc")

@@ -1,0 +1,60 @@
+"""Whether the loader will take the libraries once it has found them."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+
+from pipeline.support.console import abbreviated_list
+from pipeline.wheel import rocm
+from pipeline.wheel.archive import Wheel
+from pipeline.wheel.audit.findings import Finding
+from pipeline.wheel.elf import Elf
+
+
+def check_loadable(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
+    by_name = {posixpath.basename(name): elf for name, elf in libraries.items()}
+    exports = frozenset().union(*(elf.exports for elf in libraries.values()))
+    for name, elf in libraries.items():
+        if elf.refusal and ".so" in posixpath.basename(name):
+            yield Finding("unloadable-library", f"{name} cannot be loaded: {elf.refusal}.")
+        for library, version in sorted(elf.versions):
+            # A library without any versions gets a warning from the loader, and no refusal.
+            if (
+                library in by_name
+                and (defined := by_name[library].defined_versions)
+                and version not in defined
+            ):
+                yield Finding(
+                    "unloadable-library", f"{name} needs {version}, which the wheel's {library} lacks."
+                )
+        if undefined := sorted(symbol.decode(errors="replace") for symbol in elf.imports - exports):
+            yield Finding(
+                "unloadable-library",
+                f"{name} needs symbols that no library has: {abbreviated_list(undefined)}.",
+            )
+
+
+def check_one_rocm(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Finding]:
+    for older, newer in _mismatched(libraries):
+        if not _as_a_distribution_has_them(wheel, older, newer):
+            yield Finding("mixed-rocm", f"{older} and {newer} belong to different releases of ROCm.")
+
+
+def mixed_rocm_notes(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[str]:
+    pairs = [pair for pair in _mismatched(libraries) if _as_a_distribution_has_them(wheel, *pair)]
+    for older, newer in pairs[:1]:
+        yield (
+            f"{older} and {newer} belong to different releases of ROCm. The wheel will load with its "
+            "toolchain's packages, and with no ROCm of AMD's."
+        )
+
+
+def _mismatched(libraries: Mapping[str, Elf]) -> list[tuple[str, str]]:
+    return rocm.mismatched({name for elf in libraries.values() for name in (elf.soname, *elf.needed)})
+
+
+def _as_a_distribution_has_them(wheel: Wheel, older: str, newer: str) -> bool:
+    """A distribution may move its libraries to a new ROCm one by one, and each then works with the others."""
+    stated = wheel.provenance
+    if not stated or not stated.toolchain_packages or rocm.stem_of(older) == rocm.stem_of(newer):
+        return False
+    return {older, newer} <= set(stated.external_libraries)
