@@ -46,8 +46,9 @@ def bench(session: nox.Session, what: str) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on everything and strict mypy on the source."""
+    """Run ruff on everything, and strict mypy and the order of the folders on the source."""
     session.install("-e", ".[lint]")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports")

@@ -104,7 +104,7 @@ jobs:
           CCACHE_REMOTE_STORAGE: ${{ secrets.CCACHE_REMOTE_STORAGE }}
         run: >-
           torchfork build --line "$LINE" --toolchain "$TOOLCHAIN" --python "$PYTHON" --arch "$ARCHS"
-          --profile "$PROFILE" --results results --suite smoke --suite core
+          --profile "$PROFILE" --results results --suite smoke --suite core --suite gloo
 
       - uses: actions/upload-artifact@v4
         with:

@@ -23,7 +23,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--results", type=Path, metavar="DIR", help="where to store the result (default: the home folder)")
     add("--compile", action="store_true", help="also compile the files that the series changes")
     add("--toolchain", help="with --compile: a toolchain in fork.yaml (default: the line's)")
-    add("--arch", action="append", default=[], help="with --compile (default: this machine's, else gfx90a)")
+    add(
+        "--arch",
+        action="append",
+        default=[],
+        help="with --compile (default: this machine's, else the line's)",
+    )
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -45,7 +50,7 @@ def run(arguments: Namespace) -> Outcome:
         from pipeline.build.target import choose_archs
         from pipeline.build.touched import compile_touched
 
-        request = Request(name, line, choose_archs(arguments.arch), arguments.toolchain, "quick")
+        request = Request(name, line, choose_archs(arguments.arch, line), arguments.toolchain, "quick")
         touched = compile_touched(project, fork, request)
         data["compiled"], text = asdict(touched), f"{text}\n{touched.text()}"
         code = Failed.exit_code if touched.errors else code

@@ -3,7 +3,6 @@
 The whole change goes into a journal first. After a kill, the next run that loads the project finishes it.
 """
 
-import base64
 import hashlib
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
@@ -26,7 +25,7 @@ Contents = Mapping[str, bytes | None]  # by path within the project; None where 
 class _Write(Section, frozen=True):
     path: str
     was: str | None  # sha256
-    content: str | None  # base 64
+    content: bytes | None
 
     def __post_init__(self) -> None:
         parts = PurePosixPath(self.path).parts
@@ -47,7 +46,7 @@ def write_together(root: Path, old: Contents, new: Contents) -> None:
     """Write all of `new` or none of it, provided that the files still hold `old`."""
     # In this order the lists never name a file that is not there.
     paths = sorted(new, key=lambda path: (new[path] is None, path == "fork.yaml", path.endswith("set.yaml")))
-    writes = tuple(_Write(path, _digest(old[path]), _encode(new[path])) for path in paths)
+    writes = tuple(_Write(path, _digest(old[path]), new[path]) for path in paths)
     with _lock(root):
         for path, content in old.items():
             if content_of(root / path) != content:
@@ -73,17 +72,16 @@ def finish_interrupted(root: Path) -> None:
         advice = f"Check `git status`, set the files right, and delete {root / JOURNAL}."
         try:
             writes = msgspec.json.decode(journal, type=_Journal).writes
-            new = {write.path: _decode(write.content) for write in writes}
-        except (msgspec.MsgspecError, ValueError) as error:
+        except msgspec.MsgspecError as error:
             raise BadInput(f"The journal of an interrupted run is damaged: {error}.", advice) from error
         for write in writes:
             if not (root / write.path).resolve().is_relative_to(root.resolve()):
                 raise BadInput(f"The journal of an interrupted run names {write.path}, a link.", advice)
-            if _digest(content_of(root / write.path)) not in (write.was, _digest(new[write.path])):
+            if _digest(content_of(root / write.path)) not in (write.was, _digest(write.content)):
                 raise BadInput(f"{write.path} was edited after a run that wrote it was interrupted.", advice)
-        for path, content in new.items():
-            _put(root / path, content)
-            for draft in (root / path).parent.glob(".????????????.tmp"):
+        for write in writes:
+            _put(root / write.path, write.content)
+            for draft in (root / write.path).parent.glob(".????????????.tmp"):
                 draft.unlink()
         (root / JOURNAL).unlink()
         say("Finished writing the files of an interrupted run.")
@@ -106,11 +104,3 @@ def _put(path: Path, content: bytes | None) -> None:
 
 def _digest(content: bytes | None) -> str | None:
     return None if content is None else hashlib.sha256(content).hexdigest()
-
-
-def _encode(content: bytes | None) -> str | None:
-    return None if content is None else base64.b64encode(content).decode()
-
-
-def _decode(text: str | None) -> bytes | None:
-    return None if text is None else base64.b64decode(text, validate=True)

@@ -4,14 +4,16 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from pipeline import cli
 from pipeline.build.target import choose_archs
+from pipeline.project.fork_yaml import Line, Source
 from pipeline.support import files, machine, process
-from tests.helpers import CHECKOUT, torchfork, write_files
+from tests.helpers import CHECKOUT, commit, torchfork, write_files
 
 
 @pytest.mark.parametrize("command", cli.COMMANDS)
@@ -29,6 +31,26 @@ def test_an_error_is_one_json_object():
     ran = torchfork("biuld", "--json")
     assert ran.code == 2
     assert "Did you mean 'build'" in ran.json["error"]["next_step"]
+
+
+def test_main_works_in_a_thread_and_leaves_the_signal_handlers_as_they_were():
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(cli.main, ["matrix"]).result() == 0
+    for handler in (lambda number, frame: None, signal.SIG_DFL):
+        signal.signal(signal.SIGTERM, handler)
+        assert cli.main(["matrix"]) == 0
+        assert signal.getsignal(signal.SIGTERM) == handler
+
+
+def test_the_project_is_found_from_a_folder_inside_it():
+    line = "{torch: 2.6.0, source: {git: upstream, ref: main}}"
+    write_files(Path(), {"fork.yaml": f"format: 1\nlines: {{mine: {line}}}\n", "patches/deep/x": ""})
+    commit(Path("upstream"), {"file": "text"})
+    for command in ("fork", "verify", "status"):
+        assert "mine" in torchfork(command, cwd="patches/deep").stdout
+    assert torchfork("report", "--json", cwd="patches/deep").json["report"] == str(
+        Path("dist/report.html").absolute()
+    )
 
 
 def test_a_full_disk_is_the_machines_fault_and_loses_nothing(monkeypatch, capsys):
@@ -97,12 +119,14 @@ def test_a_time_out_stops_the_child():
 
 def test_architectures_default_to_the_gpus_present(monkeypatch, tmp_path):
     monkeypatch.setattr(machine, "KFD_NODES", tmp_path)
+    line = Line("2.6.0", Source(git="upstream", ref="main"), archs=("gfx942", "gfx908"))
     assert choose_archs([]) == ("gfx90a",)
+    assert choose_archs([], line) == ("gfx908", "gfx942")
     versions = enumerate((0, 90402, 90402, 110001))
     write_files(
         tmp_path, {f"{node}/properties": f"gfx_target_version {version}\n" for node, version in versions}
     )
-    assert choose_archs([]) == ("gfx1101", "gfx942")
+    assert choose_archs([], line) == ("gfx1101", "gfx942")
     assert choose_archs(["gfx90a:xnack-;GFX908"]) == ("gfx908", "gfx90a:xnack-")
 
 

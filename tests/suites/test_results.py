@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.project.fork_yaml import ForkConfig
+from pipeline.project.loading import Project
 from pipeline.project.suites import KnownFailure, Selection, Suite
 from pipeline.suites.environment import Abilities
 from pipeline.suites.known import applicable, read_known_failures
@@ -12,6 +14,7 @@ from pipeline.support.results import store
 from tests.helpers import CHECKOUT, write_files
 
 SHA = "a" * 64
+PROJECT = Project(Path(), ForkConfig(1, {}), {})
 
 
 def keep(root=None, status="passed", reason="", finished="1", **more):
@@ -20,7 +23,10 @@ def keep(root=None, status="passed", reason="", finished="1", **more):
 
 
 def verdicts(*roots):
-    return [(each.gpu_kind, each.status, each.reason) for each in stored_results(SHA, list(map(Path, roots)))]
+    return [
+        (each.gpu_kind, each.status, each.reason)
+        for each in stored_results(PROJECT, SHA, list(map(Path, roots)))
+    ]
 
 
 def test_shards_count_only_once_all_are_there():
