@@ -26,7 +26,7 @@ for command in COMMANDS.split():
 def tests(session: nox.Session) -> None:
     """Run torchfork's own tests."""
     session.install("-e", ".[test]")
-    session.run("pytest", "-n", "auto", *session.posargs)
+    session.run("pytest", "-n", "auto", "--dist", "worksteal", *session.posargs)
 
 
 @nox.session

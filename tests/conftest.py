@@ -28,3 +28,8 @@ def real_wheel():
     named = os.environ.get("TORCHFORK_TEST_WHEEL")
     wheel = Path(named) if named else next(CHECKOUT.glob("dist/*/torch-*.whl"), None)
     return wheel or pytest.skip("needs a built wheel under dist/, or TORCHFORK_TEST_WHEEL")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that no worker is left alone with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_provisioned.py")

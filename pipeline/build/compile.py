@@ -9,8 +9,7 @@ from pathlib import Path
 from pipeline.build.backend import backend_for
 from pipeline.build.watch import BuildWatcher
 from pipeline.build.workspace import Workspace, source_commit
-from pipeline.fork.blame import patches_touching
-from pipeline.fork.series import Fork
+from pipeline.fork.series import Fork, patches_touching
 from pipeline.project.fork_yaml import Profile
 from pipeline.support import machine
 from pipeline.support.console import duration, say, status_line, warn

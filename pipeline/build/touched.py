@@ -14,9 +14,8 @@ from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.units import SOURCES, Units
 from pipeline.build.workspace import Workspace, source_commit
 from pipeline.checks.trees import hipified_base
-from pipeline.fork.blame import patches_touching
 from pipeline.fork.hipify import neutral_path
-from pipeline.fork.series import Fork
+from pipeline.fork.series import Fork, patches_touching
 from pipeline.project.loading import Project
 from pipeline.support.console import say
 from pipeline.support.errors import Failed
@@ -47,7 +46,7 @@ def compile_touched(project: Project, fork: Fork, request: Request) -> Touched:
     workspace = Workspace.of(target).aside("touched")
     with workspace.held():
         commit = source_commit(fork, target)
-        cache = workspace.folder / f"touched-{key_of(commit, target.settings, target.toolchain.key)}.json"
+        cache = workspace.folder / f"touched-{key_of(commit, workspace.inputs_key)}.json"
         if cache.exists():
             return msgspec.json.decode(cache.read_bytes(), type=Touched)
         workspace.prepare(fork.repo, commit, fork.require_commit())

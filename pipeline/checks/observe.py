@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from pipeline.checks.declared import Declared
 from pipeline.checks.listing import examine
-from pipeline.checks.model import Observation, Verdict
+from pipeline.checks.results import Observation, Verdict
 from pipeline.checks.trees import Side
 from pipeline.project.checks import Compile
 from pipeline.support.errors import Failed, MachineLacks

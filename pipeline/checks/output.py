@@ -2,7 +2,7 @@
 
 import textwrap
 
-from pipeline.checks.model import CheckResult, Conclusion, Verification
+from pipeline.checks.results import CheckResult, Conclusion, Verification
 from pipeline.support.console import printable, table
 
 

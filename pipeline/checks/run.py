@@ -5,11 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from pipeline.checks.conclude import conclude
 from pipeline.checks.declared import Declared, declared_checks
-from pipeline.checks.model import Observation, Verdict, Verification
 from pipeline.checks.observe import OWN_PYTHON, Observer
+from pipeline.checks.results import CheckResult, Conclusion, Observation, Verdict, Verification
 from pipeline.checks.trees import Side, sides_of
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
@@ -40,7 +40,7 @@ def verify(project: Project, fork: Fork, sets: Collection[str] = (), provision: 
             for each in checks
         ]
         results = [
-            conclude(each, on_base.result(), on_fork.result())
+            _conclude(each, on_base.result(), on_fork.result())
             for each, (on_base, on_fork) in zip(checks, running, strict=True)
         ]
     covered = {patch for each in checks for patch in each.patches}
@@ -82,3 +82,40 @@ def _observe(declared: Declared, side: Side, toolchain: Toolchain | str, scratch
     if observation.verdict != Verdict.NOT_RUN:  # the cause may be the machine, which the key does not cover
         write_atomically(cache, msgspec.json.encode(observation))
     return observation
+
+
+def _conclude(declared: Declared, base: Observation, fork: Observation) -> CheckResult:
+    if fork.broken and base.verdict != Verdict.NOT_RUN:  # only the series can have broken it
+        fork = replace(fork, verdict=Verdict.FAIL)
+    conclusion, explanation = _judge(declared, base, fork)
+    check = declared.check
+    return CheckResult(
+        set=declared.set_name,
+        name=check.name,
+        shows=check.shows,
+        patch=f"{declared.set_name}/{check.patch}" if check.patch else "",
+        toolchain=declared.toolchain,
+        base=base,
+        fork=fork,
+        conclusion=conclusion,
+        explanation=explanation,
+    )
+
+
+def _judge(declared: Declared, base: Observation, fork: Observation) -> tuple[Conclusion, str]:
+    if declared.is_upstream and base.verdict == Verdict.FAIL:
+        return Conclusion.FAILED, f"upstream is said to have this fix, but on the base: {base.reason}"
+    if fork.verdict == Verdict.FAIL:
+        return Conclusion.FAILED, f"on the fork: {fork.reason}"
+    if fork.verdict == Verdict.NOT_RUN:
+        return Conclusion.NOT_RUN, fork.reason
+    if base.verdict == Verdict.NOT_RUN:
+        return Conclusion.UNPROVEN, f"passes on the fork, but cannot run on the base: {base.reason}"
+    if base.verdict == Verdict.FAIL:
+        return Conclusion.WORKS, "fails on the base and passes on the fork"
+    if declared.check.guard:
+        return Conclusion.KEPT, "holds on the base, and still does on the fork"
+    if declared.is_upstream:
+        return Conclusion.UPSTREAM, "passes on the base: upstream has the fix"
+    where = f"with toolchain {declared.toolchain}" if declared.toolchain else "here"
+    return Conclusion.NOT_NEEDED, f"passes without the patch {where}; that alone is no reason to drop it"

@@ -4,8 +4,7 @@ import argparse
 from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
-from pipeline.github.client import Client
-from pipeline.github.credentials import git_credentials
+from pipeline.github.client import Client, git_credentials
 from pipeline.github.hosted import Hosted
 from pipeline.maintain.bot.context import Bot
 from pipeline.maintain.bot.events import read_event

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from pipeline.checks.model import Verification
-from pipeline.checks.results import last_verification
+from pipeline.checks.results import Verification, last_verification
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.rebase import add_target_options, request_from
 from pipeline.maintain import rebase, stopped

@@ -1,10 +1,11 @@
 """Landing a line's series: on the base, then on its submodules, then on the hipified tree."""
 
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from pipeline.fork.hipify import hipify, refuse_late_edits
+from pipeline.fork.hipify import hipify, neutral_path, refuse_late_edits
 from pipeline.fork.selection import Choice, choose_series, patch_name
 from pipeline.fork.source import Base, fetch_base
 from pipeline.fork.source.submodules import Module, fetch_submodule, submodules_of
@@ -199,3 +200,19 @@ class _SeriesRun:
 def _idle(choice: Choice) -> Landed:
     status = Status.UPSTREAMED if choice.verdict == "upstreamed" else Status.SKIPPED
     return Landed(choice.name, status, reason=choice.reason or "an earlier patch conflicts")
+
+
+def patches_touching(fork: Fork, path: str) -> list[str]:
+    """A HIP copy counts as the CUDA file that it was made from."""
+    landed = {patch.name for patch in fork.patches if patch.commit}
+    return [
+        change.name
+        for choice in fork.series
+        for change in fork.changes_of(choice.name)
+        if change.name in landed
+        and any(
+            neutral_path(posixpath.join(choice.entry.submodule, file.new_path)) == neutral_path(path)
+            for file in change.files
+            if file.new_path
+        )
+    ]

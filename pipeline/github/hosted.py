@@ -38,36 +38,36 @@ class Hosted:
         return "/".join([f"/repos/{self.name}", *(quote(str(part), safe="") for part in parts)])
 
     def pull(self, number: int) -> replies.Pull:
-        return self._get(replies.Pull, self.path("pulls", number))
+        return self.get(replies.Pull, self.path("pulls", number))
 
     def commits(self, number: int) -> list[replies.PullCommit]:
-        return self._list(replies.PullCommit, self.path("pulls", number, "commits"))
+        return self.get_all(replies.PullCommit, self.path("pulls", number, "commits"))
 
     def files(self, number: int) -> list[replies.PullFile]:
-        return self._list(replies.PullFile, self.path("pulls", number, "files"))
+        return self.get_all(replies.PullFile, self.path("pulls", number, "files"))
 
     def reviews(self, number: int) -> list[replies.Review]:
-        return self._list(replies.Review, self.path("pulls", number, "reviews"))
+        return self.get_all(replies.Review, self.path("pulls", number, "reviews"))
 
     def events(self, number: int) -> list[replies.IssueEvent]:
-        return self._list(replies.IssueEvent, self.path("issues", number, "events"))
+        return self.get_all(replies.IssueEvent, self.path("issues", number, "events"))
 
     def comments(self, number: int) -> list[replies.Comment]:
-        return self._list(replies.Comment, self.path("issues", number, "comments"))
+        return self.get_all(replies.Comment, self.path("issues", number, "comments"))
 
     def check_runs(self, commit: str) -> list[replies.CheckRun]:
-        return self._list(replies.CheckRun, self.path("commits", commit, "check-runs"), key="check_runs")
+        return self.get_all(replies.CheckRun, self.path("commits", commit, "check-runs"), key="check_runs")
 
     def statuses(self, commit: str) -> list[replies.CommitStatus]:
-        return self._list(replies.CommitStatus, self.path("commits", commit, "status"), key="statuses")
+        return self.get_all(replies.CommitStatus, self.path("commits", commit, "status"), key="statuses")
 
     def closed_with_label(self, label: str, since: str) -> set[int]:
         """The numbers of the closed issues and pull requests with `label` that changed after `since`."""
         filters = {"state": "closed", "labels": label, "since": since}
-        return {issue.number for issue in self._list(replies.Issue, self.path("issues"), filters)}
+        return {issue.number for issue in self.get_all(replies.Issue, self.path("issues"), filters)}
 
     def is_protected(self, branch: str) -> bool:
-        return self._get(replies.Protection, self.path("branches", branch)).protected
+        return self.get(replies.Protection, self.path("branches", branch)).protected
 
     def can_write(self, login: str) -> bool:
         found = self._get_if_any(replies.Permission, self.path("collaborators", login, "permission"))
@@ -84,7 +84,7 @@ class Hosted:
     def own_login(self) -> str | None:
         """Whose token this is; None for a workflow's or an app's, which may not ask."""
         try:
-            return self._get(replies.User, "/user").login
+            return self.get(replies.User, "/user").login
         except Refused as refusal:
             if refusal.status != 403:
                 raise
@@ -92,7 +92,7 @@ class Hosted:
 
     def find_open_pull(self, head: str, base: str) -> replies.PullSummary | None:
         filters = {"state": "open", "head": f"{self.name.split('/')[0]}:{head}", "base": base}
-        listed = self._list(replies.PullSummary, self.path("pulls"), filters)
+        listed = self.get_all(replies.PullSummary, self.path("pulls"), filters)
         return next((pull for pull in listed if (pull.head.ref, pull.base.ref) == (head, base)), None)
 
     def propose(self, head: str, base: str, title: str, body: str) -> replies.PullSummary:
@@ -101,7 +101,7 @@ class Hosted:
         pull = self.find_open_pull(head, base) or self._open_pull(head, base, text)
         if (pull.title, pull.body) == (text["title"], body):
             return pull
-        return self._write(replies.PullSummary, "PATCH", self.path("pulls", pull.number), text)
+        return self.write(replies.PullSummary, "PATCH", self.path("pulls", pull.number), text)
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
         path = self.path("issues", number, "labels")
@@ -111,16 +111,16 @@ class Hosted:
         )
 
     def add_comment(self, number: int, body: str) -> replies.Comment:
-        return self._write(replies.Comment, "POST", self.path("issues", number, "comments"), {"body": body})
+        return self.write(replies.Comment, "POST", self.path("issues", number, "comments"), {"body": body})
 
     def edit_comment(self, comment: int, body: str) -> replies.Comment:
-        return self._write(replies.Comment, "PATCH", self.path("issues", "comments", comment), {"body": body})
+        return self.write(replies.Comment, "PATCH", self.path("issues", "comments", comment), {"body": body})
 
     def merge(self, number: int, head: str, method: str) -> str:
         """Merge, and return the new commit. GitHub refuses if the pull request's head is no longer `head`."""
         wanted = {"sha": head, "merge_method": method}
         try:
-            return self._write(replies.Merge, "PUT", self.path("pulls", number, "merge"), wanted).sha
+            return self.write(replies.Merge, "PUT", self.path("pulls", number, "merge"), wanted).sha
         except Refused:
             pull = self.pull(number)  # a retry is refused when the first attempt's reply was lost
             if pull.merged and pull.head.sha == head and pull.merge_commit_sha:
@@ -132,30 +132,30 @@ class Hosted:
         try:
             return self.client.create_once(
                 lambda: self.find_open_pull(head, base),
-                lambda: self._write(replies.PullSummary, "POST", self.path("pulls"), wanted),
+                lambda: self.write(replies.PullSummary, "POST", self.path("pulls"), wanted),
             )
         except Refused as refusal:
             if refusal.status == 422 and (opened_meanwhile := self.find_open_pull(head, base)):
                 return opened_meanwhile
             raise
 
-    def _get(self, model: type[T], path: str) -> T:
+    def get(self, model: type[T], path: str) -> T:
         return convert(self.client.request("GET", path), model)
 
     def _get_if_any(self, model: type[T], path: str) -> T | None:
         try:
-            return self._get(model, path)
+            return self.get(model, path)
         except Refused as refusal:
             if refusal.status != 404:
                 raise
             return None
 
-    def _list(
+    def get_all(
         self, model: type[T], path: str, filters: Mapping[str, str] | None = None, key: str = ""
     ) -> list[T]:
         return [convert(item, model) for item in self.client.pages(path, filters, key)]
 
-    def _write(self, model: type[T], method: str, path: str, content: Mapping[str, str]) -> T:
+    def write(self, model: type[T], method: str, path: str, content: Mapping[str, object]) -> T:
         return convert(self.client.request(method, path, json=content), model)
 
 

@@ -1,8 +1,7 @@
 """Bodies of pull requests and comments, in which users' text cannot become markup, a mention or a command."""
 
 import re
-
-import jinja2
+from collections.abc import Callable
 
 from pipeline.support import templating
 
@@ -37,14 +36,11 @@ def link(address: str) -> str:
     return f"<{address}>" if re.fullmatch(r"https?://[^\s<>]+", address) else code(address)
 
 
-def with_filters() -> jinja2.Environment:
-    templates = templating.environment()
-    templates.filters.update(code=code, block=block, prose=prose, link=link)
-    return templates
+FILTERS: dict[str, Callable[..., str]] = {"code": code, "block": block, "prose": prose, "link": link}
 
 
 def render(name: str, /, **values: object) -> str:
-    text = templating.render(f"github/{name}.md.j2", with_filters(), **values)
+    text = templating.render(f"github/{name}.md.j2", FILTERS, **values)
     return shortened(text.strip(), LONGEST_BODY)
 
 

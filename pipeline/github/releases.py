@@ -15,27 +15,25 @@ class Releases:
     hosted: Hosted
 
     def clone_url(self) -> str:
-        return convert(self.hosted.client.request("GET", self.hosted.path()), Clonable).clone_url
+        return self.hosted.get(Clonable, self.hosted.path()).clone_url
 
     def find(self, tag: str) -> Release | None:
         """From the list, since asking by tag does not find a draft."""
-        listed = (convert(each, Release) for each in self.hosted.client.pages(self.hosted.path("releases")))
+        listed = self.hosted.get_all(Release, self.hosted.path("releases"))
         return next((release for release in listed if release.tag_name == tag), None)
 
     def create_draft(self, tag: str) -> Release:
         """Users see no release until its files are there."""
-        client, wanted = self.hosted.client, {"tag_name": tag, "name": tag, "draft": True}
-        return client.create_once(
-            lambda: self.find(tag),
-            lambda: convert(client.request("POST", self.hosted.path("releases"), json=wanted), Release),
+        path, wanted = self.hosted.path("releases"), {"tag_name": tag, "name": tag, "draft": True}
+        return self.hosted.client.create_once(
+            lambda: self.find(tag), lambda: self.hosted.write(Release, "POST", path, wanted)
         )
 
     def publish(self, release: Release, notes: str, prerelease: bool) -> Release:
         if (release.body, release.draft, release.prerelease) == (notes, False, prerelease):
             return release
         wanted = {"body": notes, "draft": False, "prerelease": prerelease}
-        path = self.hosted.path("releases", release.id)
-        return convert(self.hosted.client.request("PATCH", path, json=wanted), Release)
+        return self.hosted.write(Release, "PATCH", self.hosted.path("releases", release.id), wanted)
 
     def upload(self, release: Release, file: Path) -> Asset:
         def send() -> Asset:
@@ -48,13 +46,10 @@ class Releases:
 
     def _whole(self, release: Release, file: Path) -> Asset | None:
         """The asset if it is there and complete. What a broken upload left is deleted: it blocks the name."""
-        client = self.hosted.client
-        listed = (
-            convert(each, Asset) for each in client.pages(self.hosted.path("releases", release.id, "assets"))
-        )
+        listed = self.hosted.get_all(Asset, self.hosted.path("releases", release.id, "assets"))
         asset = next((each for each in listed if each.name == file.name), None)
         if asset and asset.state != "uploaded":
-            client.request("DELETE", self.hosted.path("releases", "assets", asset.id))
+            self.hosted.client.request("DELETE", self.hosted.path("releases", "assets", asset.id))
             return None
         if asset and (
             asset.size != file.stat().st_size or asset.digest not in (None, f"sha256:{sha256_of(file)}")

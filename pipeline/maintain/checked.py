@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from pipeline.checks.model import CheckResult
 from pipeline.checks.output import evidence_text
+from pipeline.checks.results import CheckResult
 from pipeline.checks.run import verify
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork

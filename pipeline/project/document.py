@@ -9,8 +9,11 @@ import yaml
 from msgspec import inspect
 
 from pipeline.support.errors import BadInput, unknown_name
+from pipeline.support.files import read_input
 
 T = TypeVar("T")
+
+_NEWEST_FORMAT = 1
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,15 +37,11 @@ class _TextLoader(yaml.BaseLoader):
         return {key: value for key, value in mapping.items() if key not in blank}
 
 
-def read_document(path: Path, model: type[T], newest_format: int = 1) -> T:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.", "Create it, or correct the path.") from error
-    return parse_document(content, model, str(path), newest_format)
+def read_document(path: Path, model: type[T]) -> T:
+    return parse_document(read_input(path, "Create it, or correct the path."), model, str(path))
 
 
-def parse_document(content: bytes, model: type[T], origin: str, newest_format: int = 1) -> T:
+def parse_document(content: bytes, model: type[T], origin: str) -> T:
     try:
         raw = yaml.load(content, Loader=_TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -51,9 +50,10 @@ def parse_document(content: bytes, model: type[T], origin: str, newest_format: i
     except yaml.YAMLError as error:
         raise BadInput(f"{origin} is not readable text: {error}", "Save it as UTF-8.") from error
     stated = str(raw.get("format", "")) if isinstance(raw, dict) else ""
-    if stated.isdecimal() and int(stated) > newest_format:
+    if stated.isdecimal() and int(stated) > _NEWEST_FORMAT:
         raise BadInput(
-            f"{origin} has format {stated}; this torchfork reads up to {newest_format}.", "Upgrade torchfork."
+            f"{origin} has format {stated}; this torchfork reads up to {_NEWEST_FORMAT}.",
+            "Upgrade torchfork.",
         )
     _refuse_unknown_keys(raw, inspect.type_info(model), origin, ())
     try:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.checks.model import Verification
-from pipeline.checks.results import verification_of
+from pipeline.checks.results import Verification, verification_of
 from pipeline.project.loading import Project
 from pipeline.suites.results import SuiteResult, stored_results
 from pipeline.support.console import say

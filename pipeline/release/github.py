@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.fork.source import shared_repository
-from pipeline.github.credentials import git_credentials
+from pipeline.github.client import git_credentials
 from pipeline.github.hosted import Hosted
 from pipeline.github.markdown import shortened
 from pipeline.github.releases import Releases

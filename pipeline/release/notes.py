@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from pipeline.github.markdown import with_filters
+from pipeline.github.markdown import FILTERS
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.index import IndexEntry, SetFacts
 from pipeline.support import templating
@@ -38,7 +38,7 @@ def release_notes(
         categories[changes.facts.category].append(changes)
     return templating.render(
         "notes.md.j2",
-        with_filters(),
+        FILTERS,
         wheel=candidate,
         previous=previous,
         categories=dict(sorted(categories.items())),

@@ -57,8 +57,6 @@ def write_report(
         }
     recorded = [patch for patch in fork.patches if patch.status == Status.RESOLVED]
     resolutions = {patch.name: patch for patch in (*last_resolutions(project, fork.line_name), *recorded)}
-    templates = templating.environment()
-    templates.filters["duration"] = duration
     values |= {
         "fork": fork,
         "overview": overview(project),
@@ -66,6 +64,6 @@ def write_report(
         "verification": verification_of(series, results),
         "triage": triage,
     }
-    page = templating.render("report.html.j2", templates, **values)
+    page = templating.render("report.html.j2", {"duration": duration}, **values)
     write_atomically(path, page.encode(errors="backslashreplace"))
     return path

@@ -12,9 +12,8 @@ from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.target import BuildTarget
 from pipeline.build.timing import read_timing
 from pipeline.build.workspace import Workspace
-from pipeline.checks.model import Verification
 from pipeline.checks.output import verification_text
-from pipeline.checks.results import remember
+from pipeline.checks.results import Verification, remember
 from pipeline.checks.run import verify
 from pipeline.fork.series import Fork, make_fork
 from pipeline.project.loading import Project

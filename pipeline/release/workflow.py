@@ -29,14 +29,12 @@ def release_workflow(project: Project) -> str:
     for job in build_jobs(project):
         if not provider_of(project, job["toolchain"]).brings_rocm and not job["container"]:
             raise BadInput(
-                f"BuildTarget {job['name']} needs an image that has ROCm.",
+                f"Target {job['name']} needs an image that has ROCm.",
                 f"In fork.yaml, under release > actions, give `containers: {{{job['toolchain']}: IMAGE}}`.",
             )
-    templates = templating.environment()
-    templates.filters["yaml"] = _as_yaml
     return templating.render(
         "release.yml.j2",
-        templates,
+        {"yaml": _as_yaml},
         actions=actions,
         cpu_suites=[name for name, suite in suites.items() if not suite.gpus],
         gpu_suites=[name for name, suite in suites.items() if suite.gpus],

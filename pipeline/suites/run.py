@@ -9,7 +9,6 @@ from pathlib import Path
 from pipeline.project.loading import Project
 from pipeline.project.suites import Suite
 from pipeline.suites.junit import as_junit
-from pipeline.suites.known import matching_known_failure
 from pipeline.suites.results import (
     EMPTY_SHARD,
     IMPORT,
@@ -21,6 +20,7 @@ from pipeline.suites.results import (
     definition_key,
     judge,
 )
+from pipeline.suites.suite import matching_known_failure
 from pipeline.suites.under_test import SuiteOutcome, WheelUnderTest, under_test
 from pipeline.support.console import warn
 from pipeline.support.errors import BadInput, unknown_name

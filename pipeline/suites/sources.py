@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.fork.series import make_fork
 from pipeline.fork.source import shared_repository
 from pipeline.project.loading import Project
 from pipeline.project.suites import Selection
@@ -66,8 +67,6 @@ class TestFiles:
             and provenance
             and provenance.line in self.project.config.lines
         ):
-            from pipeline.fork.series import make_fork
-
             say(f"Making the fork of line {provenance.line}, for its tests")
             make_fork(self.project, provenance.line, unpatched=provenance.unpatched)
         if not repo.find(commit):

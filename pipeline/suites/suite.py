@@ -6,13 +6,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pipeline.project.suites import KnownFailure, Selection, Suite
+from pipeline.project.document import read_document
+from pipeline.project.sets import in_range
+from pipeline.project.suites import KnownFailure, KnownFailures, Selection, Suite
 from pipeline.suites.environment import Abilities, Environment
 from pipeline.suites.execute import FileRun
-from pipeline.suites.known import matching_known_failure
 from pipeline.suites.results import Shard, TestResult
 from pipeline.support.console import say
+from pipeline.support.errors import BadInput
 from pipeline.wheel.gpu_archs import GpuArch, covers, parse_archs
+
+_KNOWN_FAILURES = "suites/known-failures.yaml"
 
 
 def unmet_need(suite: Suite, abilities: Abilities, built_for: Sequence[str]) -> str:
@@ -73,3 +77,34 @@ class SuiteRun:
 
 def is_step(test: str) -> bool:
     return "::(" in test
+
+
+def read_known_failures(project_root: Path) -> tuple[KnownFailure, ...]:
+    file = project_root / _KNOWN_FAILURES
+    failures = read_document(file, KnownFailures).failures if file.exists() else ()
+    for failure in failures:
+        try:
+            parse_archs(failure.archs)
+        except BadInput as error:
+            raise BadInput(f"{file}, {failure.test}: {error.problem}", error.next_step) from error
+    return failures
+
+
+def applicable_failures(
+    failures: Sequence[KnownFailure], version: str, archs: Sequence[str]
+) -> list[KnownFailure]:
+    present = [GpuArch.parse(arch) for arch in archs]
+    return [
+        failure
+        for failure in failures
+        if in_range(version, failure.torch)
+        and (
+            not failure.archs
+            or any(named.runs_on(gpu) for named in parse_archs(failure.archs) for gpu in present)
+        )
+    ]
+
+
+def matching_known_failure(failures: Sequence[KnownFailure], result: TestResult) -> KnownFailure | None:
+    text = f"{result.message}\n{result.detail}"
+    return next((each for each in failures if each.test == result.test and each.error in text), None)

@@ -11,10 +11,9 @@ from pipeline.project.loading import Project
 from pipeline.project.sets import in_range
 from pipeline.project.suites import KnownFailure, Suite
 from pipeline.suites.environment import Abilities, Environment, install
-from pipeline.suites.known import applicable, read_known_failures
 from pipeline.suites.results import WHOLE, Shard, TestResult
 from pipeline.suites.sources import TestFiles
-from pipeline.suites.suite import SuiteRun, unmet_need
+from pipeline.suites.suite import SuiteRun, applicable_failures, read_known_failures, unmet_need
 from pipeline.support.console import say
 from pipeline.support.files import key_of
 from pipeline.support.folders import home
@@ -70,7 +69,7 @@ class WheelUnderTest:
             and (only is None or any(test.startswith(each.module) for test in only))
         ]
         files = self._files.locate(selections)
-        known = applicable(self._known, version, gpus or built_for)
+        known = applicable_failures(self._known, version, gpus or built_for)
         run = SuiteRun(suite, self._environment(suite.requirements), known, shard, output)
         say(f"Running suite {name}")
         started = time.monotonic()

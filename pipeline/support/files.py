@@ -12,6 +12,7 @@ from typing import BinaryIO
 import msgspec
 
 from pipeline.support.console import say
+from pipeline.support.errors import BadInput
 
 
 @contextmanager
@@ -34,6 +35,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes | str) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def read_input(path: Path, next_step: str = "Correct the path.", limit: int = -1) -> bytes:
+    """A file that the user has named: at most `limit` bytes of it."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limit)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.", next_step) from error
 
 
 def write_json(path: Path, value: object) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypedDict, Unpack
 
 from pipeline.support.console import log, without_credentials
 from pipeline.support.errors import BadInput, Failed, MachineLacks
@@ -72,6 +72,13 @@ class Identity:
 TOOL_IDENTITY = Identity("torchfork", "torchfork@localhost", "946684800 +0000")
 
 
+class _Options(TypedDict, total=False):
+    stdin: bytes | BinaryIO
+    env: Mapping[str, str] | None
+    user_settings: bool  # keeps credentials and proxies
+    timeout: float | None
+
+
 class GitFailed(Failed):
     def __init__(self, subcommand: str, stderr: str) -> None:
         super().__init__(f"git {subcommand} failed: {stderr}", "Run with --verbose to see the command.")
@@ -105,41 +112,23 @@ class Repository:
         return repository
 
     def attempt(
-        self,
-        *arguments: str | Path,
-        stdin: bytes | BinaryIO = b"",
-        env: Mapping[str, str] | None = None,
-        user_settings: bool = False,
-        timeout: float | None = None,
+        self, *arguments: str | Path, **options: Unpack[_Options]
     ) -> subprocess.CompletedProcess[bytes]:
-        """Run git and leave the exit code to the caller. `user_settings` keeps credentials and proxies."""
+        """Run git and leave the exit code to the caller."""
         place = [f"--git-dir={self.git_dir}"]
         if self.work_tree:
             place += ["-C", str(self.work_tree), f"--work-tree={self.work_tree}"]
-        return _execute([*place, *map(str, arguments)], stdin, env, user_settings, timeout)
+        return _execute([*place, *map(str, arguments)], **options)
 
-    def run(
-        self,
-        *arguments: str | Path,
-        stdin: bytes | BinaryIO = b"",
-        env: Mapping[str, str] | None = None,
-        user_settings: bool = False,
-        timeout: float | None = None,
-    ) -> bytes:
-        done = self.attempt(*arguments, stdin=stdin, env=env, user_settings=user_settings, timeout=timeout)
+    def run(self, *arguments: str | Path, **options: Unpack[_Options]) -> bytes:
+        done = self.attempt(*arguments, **options)
         if done.returncode:
             subcommand = next(word for word in map(str, arguments) if word != "-c" and "=" not in word)
             raise GitFailed(subcommand, _text(done.stderr))
         return done.stdout
 
-    def text(
-        self,
-        *arguments: str | Path,
-        stdin: bytes | BinaryIO = b"",
-        env: Mapping[str, str] | None = None,
-        timeout: float | None = None,
-    ) -> str:
-        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env, timeout=timeout)).rstrip("\n")
+    def text(self, *arguments: str | Path, **options: Unpack[_Options]) -> str:
+        return os.fsdecode(self.run(*arguments, **options)).rstrip("\n")
 
     def find(self, revision: str, kind: str = "commit") -> str | None:
         done = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
@@ -178,10 +167,17 @@ class Repository:
         except GitCommandError:  # one of them is not here
             return False
 
-    def commit_tree(self, tree: str, parents: list[str], message: str) -> str:
+    def commit_tree(
+        self,
+        tree: str,
+        parents: list[str],
+        message: str,
+        author: Identity = TOOL_IDENTITY,
+        committer: Identity = TOOL_IDENTITY,
+    ) -> str:
         """A commit whose id depends on the arguments alone."""
         header = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
-        header += [f"author {TOOL_IDENTITY}", f"committer {TOOL_IDENTITY}"]
+        header += [f"author {author}", f"committer {committer}"]
         content = "\n".join([*header, "", message.rstrip("\n"), ""])
         return self.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=content.encode())
 

@@ -2,10 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pipeline.project.fork_yaml import Package, ToolchainSpec
 from pipeline.support import process
@@ -105,21 +105,11 @@ class Toolchain(ABC):
         readable: Sequence[Path] = (),
         writable: Sequence[Path] = (),
         network: bool = False,
-        log_file: Path | None = None,
-        on_line: Callable[[str], None] | None = None,
-        timeout: float | None = None,
-        check: bool = True,
+        **options: Any,
     ) -> process.Finished:
-        return process.run(
-            self.host_command(command, Access(cwd, readable, writable, network)),
-            cwd=cwd,
-            env=self.environment(env),
-            log_file=log_file,
-            on_line=on_line,
-            timeout=timeout,
-            check=check,
-            title=Path(command[0]).name,
-        )
+        """`options` are those of `process.run`."""
+        words = self.host_command(command, Access(cwd, readable, writable, network))
+        return process.run(words, cwd=cwd, env=self.environment(env), title=Path(command[0]).name, **options)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,20 @@
-"""torchfork's own pip, which has the user's index, proxy and certificates."""
+"""Installing and downloading with torchfork's own pip, which has the user's index, proxy and certificates."""
 
 import os
+import shutil
 import sys
+from collections.abc import Iterable
+from importlib.metadata import distributions
 from pathlib import Path
 
-from pipeline.support.process import Command, Finished, run
+from packaging.requirements import Requirement
 
-PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
+from pipeline.support.errors import MachineLacks
+from pipeline.support.files import key_of, locked
+from pipeline.support.folders import home
+from pipeline.support.process import DISK_FULL, Command, Finished, disk_full, run
+
+_PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
 
 # pip would take a package on PYTHONPATH for installed, and some of its own settings move the target.
 _MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_NO_DEPS")
@@ -15,5 +23,55 @@ _MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT
 def pip_install(python: Path, wanted: Command) -> Finished:
     """Into the environment of `python`, which needs no pip of its own."""
     env = {name: value for name, value in os.environ.items() if name not in _MISLEADING} | {"PIP_USER": "0"}
-    command: Command = [sys.executable, *PIP, "--python", python, "install", "--no-compile", "--", *wanted]
+    command: Command = [sys.executable, *_PIP, "--python", python, "install", "--no-compile", "--", *wanted]
     return run(command, env=env, check=False)
+
+
+def fill_wheelhouse(python: str, requirements: Iterable[Requirement]) -> tuple[Path, Path]:
+    """For a sandbox with that Python: a folder of wheels, and a pip that runs from it. It is filled once."""
+    wanted = {"pip", *_needed_by(python, requirements)}
+    folder = home("downloads", "python", key_of(python, sorted(wanted)))
+    with locked(home("locks", f"python-{folder.name}"), "the Python packages"):
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)  # an interrupted run may have left half a file
+            fetched: set[str] = set()
+            while wanted != fetched:
+                _download(python, wanted, folder)
+                fetched = set(wanted)
+                wanted |= _overlooked(python, folder)
+            (folder / "complete").touch()
+    return folder, next(folder.glob("pip-*.whl")) / "pip"
+
+
+def requirements_of(wheel: Path) -> list[Requirement]:
+    return [Requirement(each) for found in distributions(path=[str(wheel)]) for each in found.requires or ()]
+
+
+def _needed_by(python: str, requirements: Iterable[Requirement]) -> set[str]:
+    """Those that apply to that Python, without their markers."""
+    there = {"python_full_version": python, "python_version": python.rpartition(".")[0], "extra": ""}
+    return {
+        str(each).removesuffix(f"; {each.marker}").strip()
+        for each in requirements
+        if not each.marker or each.marker.evaluate(there)
+    }
+
+
+def _overlooked(python: str, folder: Path) -> set[str]:
+    """pip judges markers by the Python that runs it, whatever --python-version says."""
+    declared = (each for wheel in folder.glob("*.whl") for each in requirements_of(wheel))
+    return _needed_by(
+        python, (each for each in declared if each.marker and not each.marker.evaluate({"extra": ""}))
+    )
+
+
+def _download(python: str, requirements: set[str], folder: Path) -> None:
+    options = ["--only-binary=:all:", f"--python-version={python}", f"--dest={folder}"]
+    finished = run([sys.executable, *_PIP, "download", *options, *sorted(requirements)], check=False)
+    if finished.code:
+        if DISK_FULL in finished.output:
+            raise disk_full()
+        raise MachineLacks(
+            f"pip could not download the required packages:\n{finished.tail}",
+            "Check the network and pip's index settings, then run the same command again.",
+        )

@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from pipeline.support import process
 from pipeline.toolchain import sandbox
 from pipeline.toolchain.interface import Access, Toolchain
+from pipeline.toolchain.pip import fill_wheelhouse, requirements_of
 from pipeline.toolchain.pythons import portable_python
-from pipeline.toolchain.wheelhouse import fill_wheelhouse, requirements_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.project.loading import Project
 from pipeline.toolchain import provider_of
-from pipeline.toolchain.wheelhouse import fill_wheelhouse
+from pipeline.toolchain.pip import fill_wheelhouse
 from pipeline.wheel.archive import open_wheel
 from tests.helpers import CHECKOUT, torchfork
 

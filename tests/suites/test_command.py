@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from pipeline.cli import main
 from pipeline.suites.results import stored_results
 from pipeline.support.files import sha256_of
-from pipeline.toolchain.wheelhouse import fill_wheelhouse
+from pipeline.toolchain.pip import fill_wheelhouse
 from tests.helpers import commit, write_files
 from tests.wheel.wheels import provenance, version_file, write_wheel
 

@@ -6,9 +6,8 @@ from pipeline.project.fork_yaml import ForkConfig
 from pipeline.project.loading import Project
 from pipeline.project.suites import KnownFailure, Selection, Suite
 from pipeline.suites.environment import Abilities
-from pipeline.suites.known import applicable, read_known_failures
 from pipeline.suites.results import EMPTY_SHARD, Counts, SuiteResult, stored_results
-from pipeline.suites.suite import unmet_need
+from pipeline.suites.suite import applicable_failures, read_known_failures, unmet_need
 from pipeline.support.errors import BadInput
 from pipeline.support.results import store
 from tests.helpers import CHECKOUT, write_files
@@ -100,7 +99,7 @@ def test_needs(gpus, features, reason):
 )
 def test_a_known_failure_holds_for_its_versions_and_architectures(version, present, applies):
     failure = KnownFailure("m.T::test", "why", torch=">=2.6,<2.7", archs=("gfx90a",))
-    assert bool(applicable([failure], version, present)) == applies
+    assert bool(applicable_failures([failure], version, present)) == applies
 
 
 @pytest.mark.parametrize(

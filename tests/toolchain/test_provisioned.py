@@ -12,7 +12,7 @@ from pipeline.toolchain import provider_of
 from tests.build.machine import TOOLS, Site, member
 from tests.helpers import write_files
 
-PACKAGES = """clang-19 clang-tools-19 lld-19 cmake ninja-build patchelf git
+PACKAGES = """clang-19 clang-tools-19 lld-19 llvm-19 cmake ninja-build patchelf git
     python3-venv python3-build python3-setuptools"""
 # Older than any that Debian has, so that the mirror's rebuild of that version is taken.
 LOCK = {"format": 1, "packages": [{"name": "libamdhip64-5", "version": "5.7.1-0", "sha256": "0" * 64}]}

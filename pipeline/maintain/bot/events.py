@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from pipeline.github.replies import Comment, Label, RepositoryInfo
 from pipeline.support.errors import BadInput
+from pipeline.support.files import read_input
 
 
 class Issue(Struct, frozen=True):
@@ -51,11 +52,7 @@ class Event(Struct, frozen=True):
 def read_event(path: Path) -> Event:
     next_step = "Give the file that GitHub Actions names in GITHUB_EVENT_PATH."
     try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.", next_step) from error
-    try:
         # The standard parser also takes UTF-16 and a byte order mark, as a file saved on Windows has.
-        return msgspec.convert(json.loads(content), Event)
+        return msgspec.convert(json.loads(read_input(path, next_step)), Event)
     except (ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"{path} is not a GitHub event: {error}.", next_step) from error

@@ -35,21 +35,10 @@ def merge(bot: Bot, pull: Pull) -> Answer:
     return _answer(pull, commit=commit, rule=verdicts[0].rule)
 
 
-def _answer(
-    pull: Pull,
-    commit: str | None = None,
-    rule: str | None = None,
-    missing: list[str] | None = None,
-    unmet: dict[str, list[str]] | None = None,
-) -> Answer:
-    facts = {
-        "head": pull.head.sha,
-        "commit": commit,
-        "rule": rule,
-        "missing": missing or [],
-        "unmet": unmet or {},
-    }
-    return Answer("merge", render("merge", **facts), Failed.exit_code if missing or unmet else 0, dict(facts))
+def _answer(pull: Pull, **found: object) -> Answer:
+    facts = {"head": pull.head.sha, "commit": None, "rule": None, "missing": [], "unmet": {}} | found
+    code = Failed.exit_code if facts["missing"] or facts["unmet"] else 0
+    return Answer("merge", render("merge", **facts), code, facts)
 
 
 def _missing_under_any_rule(pull: Pull, reviews: dict[str, Review]) -> list[str]:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from pipeline.project.bot import MergeRule
+from pipeline.support.console import abbreviated_list
 
 PASSED = "success"
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_PATHS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def judge(rules: Sequence[MergeRule], evidence: Evidence) -> list[Verdict]:
                 return [verdict]
             verdicts.append(verdict)
     return verdicts or [
-        Verdict(rule.name, (_name_paths(_uncovered(rule, evidence.paths)),)) for rule in rules
+        Verdict(rule.name, (f"it does not cover {abbreviated_list(_uncovered(rule, evidence.paths))}",))
+        for rule in rules
     ]
 
 
@@ -70,11 +71,6 @@ def _uncovered(rule: MergeRule, paths: Sequence[str]) -> list[str]:
         if any(matches(pattern, path) for pattern in excluding)
         or not any(matches(pattern, path) for pattern in including)
     ]
-
-
-def _name_paths(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _PATHS_NAMED} more" if len(paths) > _PATHS_NAMED else ""
-    return f"it does not cover {', '.join(paths[:_PATHS_NAMED])}{more}"
 
 
 def _missing_approval(rule: MergeRule, evidence: Evidence) -> list[str]:

@@ -66,13 +66,8 @@ def _move(
     rebase.start(project, request)
     index.git("update-index", "--add", "--remove", "--", *changed)
     title = f"Rebase line {name} onto {request.onto}"
-    commit = _commit(bot, index.tree(), base, title)
+    author = bot.committer
+    commit = bot.repo.commit_tree(index.tree(), [base], title, author, marked(author))
     published = bot.publisher.publish(Proposal(f"rebase/line-{name}", commit, branch, base, title, body))
     text = f"{body}\n\nBranch {code(published.branch)}: {published.state}. {published.pull_request or ''}"
     return Answer(f"line {name}", text, 0, data | {"published": asdict(published)})
-
-
-def _commit(bot: Bot, tree: str, parent: str, message: str) -> str:
-    author = bot.committer
-    content = f"tree {tree}\nparent {parent}\nauthor {author}\ncommitter {marked(author)}\n\n{message}\n"
-    return bot.repo.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=content.encode())

@@ -1,8 +1,8 @@
 """A triage as JSON, for the terminal, and as Markdown for a pull request."""
 
-import re
 from dataclasses import asdict
 
+from pipeline.github.markdown import code
 from pipeline.suites.triage.compare import CATEGORIES, Triage
 from pipeline.support import templating
 
@@ -31,18 +31,11 @@ def as_text(triage: Triage) -> str:
 
 
 def as_markdown(triage: Triage) -> str:
-    templates = templating.environment()
-    templates.filters["code"] = _code_span
+    filters = {"code": lambda text: code(" ".join(text.split())[:400])}
     for shown in (_GROUPS_SHOWN, 5, 1):
         text = templating.render(
-            "triage.md.j2", templates, triage=triage, groups_shown=shown, tests_shown=_TESTS_SHOWN
+            "triage.md.j2", filters, triage=triage, groups_shown=shown, tests_shown=_TESTS_SHOWN
         )
         if len(text) <= _LONGEST_COMMENT:
             break
     return text
-
-
-def _code_span(text: str) -> str:
-    """Inside a code span, a test's text cannot mention anyone, link anywhere or open a tag."""
-    fence = "`" * (1 + max(map(len, re.findall(r"`+", text)), default=0))
-    return f"{fence} {' '.join(text.split())[:400]} {fence}"

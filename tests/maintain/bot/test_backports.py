@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.github.credentials import git_credentials
+from pipeline.github.client import git_credentials
 from pipeline.maintain.bot.board import HEADER
 from tests.github.server import HANG_UP, TOKEN
 from tests.helpers import git
