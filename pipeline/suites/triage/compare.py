@@ -73,6 +73,8 @@ def _judge(base: Case | None, fork: Case | None) -> tuple[Category, Case, str] |
         return ("fixed", base_failed, "") if base_failed else None
     if fault := machine_fault(fork):
         return "machine", fork, fault
+    if base_failed and (elsewhere := base_failed.passed_in & fork.failed_in):
+        return "new", fork, f"the base passes in {', '.join(sorted(elsewhere))}"
     if base_failed:
         same = signature(base_failed) == signature(fork)
         return "inherited", fork, "" if same else f"the base fails otherwise: {error_line(base_failed)}"

@@ -1,20 +1,23 @@
 """Reading JUnit reports: pytest's, PyTorch's with its reruns, unittest-xml-reporting's and our own."""
 
 import itertools
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+from pipeline.support.console import warn
 from pipeline.support.errors import BadInput
 
 State = Literal["skipped", "passed", "flaky", "failed"]
 
 _WORST_LAST: tuple[State, ...] = ("skipped", "passed", "flaky", "failed")
 _FAILURES = ("failure", "error")
+_NOT_RUN = {"disabled", "notrun", "skipped", "suppressed"}  # ctest and gtest say so in an attribute alone
 _EARLIER_FAILURES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
 
 
@@ -23,27 +26,61 @@ class Case:
     state: State
     message: str = ""
     detail: str = ""  # a failure's traceback and what the test wrote to standard error
+    # The folders of its reports. PyTorch writes one for each back end.
+    passed_in: frozenset[str] = frozenset()
+    failed_in: frozenset[str] = frozenset()
+
+
+class _Attempt(NamedTuple):
+    folder: Path
+    started: float | None
+    case: Case
 
 
 def read_reports(paths: Sequence[Path]) -> dict[str, Case]:
     """Each test's outcome over all its attempts, by `<classname>::<name>`."""
-    attempts: dict[tuple[str, str], list[tuple[float | None, Case]]] = defaultdict(list)
-    for file in dict.fromkeys(file for path in paths for file in _files(path)):
-        started, found = _read_file(file)
-        for key, cases in found.items():
-            attempts[key].append((started, _after_retries(cases)))
-    # PyTorch's class names leave out the file, so two tests can share an id; neither may hide the other.
+    files = list(dict.fromkeys(file.absolute() for path in paths for file in _files(path)))
+    top = os.path.commonpath([file.parent for file in files])
+    # PyTorch's class names leave out the source file, so two tests can share an id. Neither may hide the
+    # other, and neither may a run on another machine.
+    attempts: dict[tuple[str, str, str], list[_Attempt]] = defaultdict(list)
+    for file in files:
+        started, machine, found = _read_file(file)
+        for (test, source), cases in found.items():
+            attempts[test, source, machine].append(
+                _Attempt(file.parent.relative_to(top), started, _after_retries(cases))
+            )
+    if not attempts:
+        raise BadInput(f"{', '.join(map(str, paths))} holds no tests.", "Find out why that run ran none.")
     by_id = defaultdict(list)
-    for (test, _), runs in attempts.items():
-        by_id[test].append(_after_retries(_in_order(runs)))
-    return {test: max(cases, key=lambda case: _WORST_LAST.index(case.state)) for test, cases in by_id.items()}
+    for (test, _, _), tries in attempts.items():
+        by_id[test] += _by_folder(tries)
+    return {test: _worst(runs) for test, runs in by_id.items()}
 
 
-def _in_order(runs: list[tuple[float | None, Case]]) -> list[Case]:
+def _by_folder(attempts: list[_Attempt]) -> list[tuple[str, Case]]:
+    """A retry lies in the folder of its first attempt, or below it. A folder beside it is another run."""
+    folders, runs = {each.folder for each in attempts}, defaultdict(list)
+    for each in attempts:
+        outermost = [folder for folder in (each.folder, *each.folder.parents) if folder in folders][-1]
+        runs[str(outermost)].append(each)
+    return [(folder, _after_retries(_in_order(tries))) for folder, tries in runs.items()]
+
+
+def _worst(runs: list[tuple[str, Case]]) -> Case:
+    failed = frozenset(folder for folder, case in runs if case.state == "failed")
+    passed = frozenset(folder for folder, case in runs if case.state == "passed") - failed
+    worst = max((case for _, case in runs), key=lambda case: _WORST_LAST.index(case.state))
+    return replace(worst, passed_in=passed, failed_in=failed)
+
+
+def _in_order(attempts: list[_Attempt]) -> list[Case]:
     """Where times do not tell, a pass is taken for the retry, since nobody retries a pass."""
-    timed = all(started is not None for started, _ in runs)
-    ordered = sorted(runs, key=lambda run: ((run[0] or 0) if timed else 0, run[1].state != "failed"))
-    return [case for _, case in ordered]
+    timed = all(each.started is not None for each in attempts)
+    ordered = sorted(
+        attempts, key=lambda each: ((each.started or 0) if timed else 0, each.case.state != "failed")
+    )
+    return [each.case for each in ordered]
 
 
 def _after_retries(attempts: list[Case]) -> Case:
@@ -64,20 +101,26 @@ def _files(path: Path) -> list[Path]:
     raise BadInput(f"{path} holds no .xml report.", "Give the folder that the test run wrote its reports to.")
 
 
-def _read_file(file: Path) -> tuple[float | None, dict[tuple[str, str], list[Case]]]:
-    started, found = None, defaultdict(list)
+def _read_file(file: Path) -> tuple[float | None, str, dict[tuple[str, str], list[Case]]]:
+    """When it started, on which machine, and the cases by id and source file."""
+    started, machine, found = None, "", defaultdict(list)
     for element in _elements(file):
         if _kind(element) == "testsuite":
             started = started or _time(element.get("timestamp", ""))
+            machine = machine or element.get("hostname", "")
         elif _kind(element) == "testcase":
-            if not element.get("name"):
-                raise BadInput(f"{file} has a test without a name.", "Run those tests again.")
-            test = f"{element.get('classname', '')}::{element.get('name')}"
-            found[test, element.get("file") or element.get("group", "")].append(_case(element))
+            case, name = _case(element), element.get("name")
+            if not name:
+                warn(f"{file} has a test without a name, as pytest writes when it is interrupted")
+            if name or case.state == "failed":
+                test = f"{element.get('classname', '')}::{name or '(no name)'}"
+                found[test, element.get("file") or element.get("group", "")].append(case)
             element.clear()  # PyTorch's reports can hold gigabytes of output
+    if not found and _kind(element) not in ("testsuite", "testsuites"):  # the outermost one comes last
+        raise BadInput(f"{file} is not a JUnit report.", "Leave the file out.")
     if not found:
-        raise BadInput(f"{file} holds no tests.", "Find out why that run ran none, or leave the file out.")
-    return started, found
+        warn(f"{file} holds no tests")
+    return started, machine, found
 
 
 def _elements(file: Path) -> Iterator[ElementTree.Element]:
@@ -103,7 +146,10 @@ def _case(element: ElementTree.Element) -> Case:
         texts = itertools.chain.from_iterable(each.itertext() for each in shown + children("system-err"))
         state: State = "failed" if failures else "skipped" if skips else "flaky"
         return Case(state, _message(shown[0]), "\n".join(texts))
-    return Case("skipped", skips[0].get("message", "")) if skips else Case("passed")
+    if skips:
+        return Case("skipped", skips[0].get("message", ""))
+    marks = _NOT_RUN.intersection(element.get(key, "").lower() for key in ("status", "result"))
+    return Case("skipped", f"marked as {min(marks)}") if marks else Case("passed")
 
 
 def _message(failure: ElementTree.Element) -> str:

@@ -161,15 +161,13 @@ def test_an_inherited_failure_with_another_error_says_so(triage):
     "content",
     [
         b"",
-        b"<testsuite tests='0'/>",
         b"<testsuite><testcase name='t'>",
-        b"<testsuite><testcase/></testsuite>",
         b"<html><body>Not found</body></html>",
         b"<?xml version='1.0' encoding='none'?><testsuite/>",
         b"\x1f\x8b\x08",
     ],
 )
-def test_an_unreadable_or_empty_report_is_an_error_even_in_a_folder(triage, content):
+def test_an_unreadable_report_is_an_error_even_in_a_folder(triage, content):
     report("base.xml", {"t": PASS})
     report("fork/good.xml", {"t": PASS})
     Path("fork/bad.xml").write_bytes(content)
@@ -254,3 +252,43 @@ def test_terminal_output(capsys):
     report("fork.xml", {"t": FAIL})
     assert main(["triage", "--base", "base.xml", "--fork", "fork.xml"]) == 1
     assert capsys.readouterr().out.startswith("new (1): AssertionError: 1 != 2\n  m.T::t\n1 new, 0 missing")
+
+
+@pytest.mark.parametrize("content", ["<testsuite tests='0'/>", "<testsuite><testcase/></testsuite>"])
+def test_an_empty_report_is_a_warning_among_others_and_an_error_alone(content):
+    report("base.xml", {"t": PASS})
+    report("fork/good.xml", {"t": FAIL})
+    Path("fork/empty.xml").write_text(content)
+    ran = torchfork("triage", "--base", "base.xml", "--fork", "fork", "--json")
+    assert (ran.code, ran.json["new"]) == (1, ["m.T::t"])
+    assert "empty.xml holds no tests" in ran.stderr
+    assert torchfork("triage", "--base", "base.xml", "--fork", "fork/empty.xml").code == 2
+
+
+@pytest.mark.parametrize(
+    ("base", "fork", "category"),
+    [
+        ((PASS, PASS), (PASS, FAIL), "new"),
+        ((FAIL, PASS), (FAIL, FAIL), "new"),
+        ((FAIL, PASS), (FAIL, PASS), "inherited"),
+    ],
+)
+def test_each_back_end_is_a_run_of_its_own(triage, base, fork, category):
+    for side, outcomes in (("base", base), ("fork", fork)):
+        for backend, outcome in zip(("dist-gloo", "dist-nccl"), outcomes, strict=True):
+            report(f"{side}/{backend}/reduce/report.xml", {"t": outcome})
+    assert sorted_into(triage("base", "fork")[1]) == {category: ["m.T::t"]}
+
+
+def test_a_pass_on_another_machine_is_no_retry(triage):
+    report("base.xml", {"t": PASS})
+    report("fork/1.xml", {"t": FAIL}, 'hostname="mi300"')
+    report("fork/2.xml", {"t": PASS}, 'hostname="mi250"')
+    assert sorted_into(triage(fork="fork")[1]) == {"new": ["m.T::t"]}
+
+
+@pytest.mark.parametrize("mark", ['status="disabled"', 'status="notrun" result="suppressed"'])
+def test_a_disabled_test_did_not_run(triage, mark):
+    report("base.xml", {"t": PASS}, case_attributes='classname="m.T" status="run"')
+    report("fork.xml", {"t": PASS}, case_attributes=f'classname="m.T" {mark}')
+    assert sorted_into(triage()[1]) == {"missing": ["m.T::t"]}
