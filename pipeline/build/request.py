@@ -54,6 +54,7 @@ def resolve_target(project: Project, request: Request) -> BuildTarget:
         profile,
         request.unpatched,
         tuple(feature for feature in request.line.features if feature not in waived),
+        project.partial,
     )
     _require_compiler_knows(toolchain, target.archs)
     return target

@@ -39,6 +39,7 @@ class BuildTarget:
     profile: Profile
     unpatched: bool = False
     required_features: tuple[str, ...] = ()
+    partial: bool = False  # from --without or --until
 
     @property
     def workspace_name(self) -> str:
@@ -48,13 +49,17 @@ class BuildTarget:
 
     @property
     def name(self) -> str:
-        return self.workspace_name + ("-unpatched" if self.unpatched else "")
+        return self.workspace_name + "-unpatched" * self.unpatched + "-partial" * self.partial
 
     @property
     def version(self) -> str:
         """Such as 2.6.0+rocm6.4.rev.3. PEP 440 compares the number as a number only when it stands alone,
-        and "base" and "quick" sort below "rev", so pip never prefers those wheels."""
-        kinds = ["base"] * self.unpatched + ["rev" if self.profile.optimise else "quick"]
+        and "base", "part" and "quick" sort below "rev", so pip never prefers those wheels."""
+        kinds = (
+            ["base"] * self.unpatched
+            + ["part"] * self.partial
+            + ["rev" if self.profile.optimise else "quick"]
+        )
         local = ".".join([f"rocm{self.toolchain.rocm_line}", *kinds, str(self.line.revision)])
         return f"{Version(self.line.torch).public}+{local}"
 

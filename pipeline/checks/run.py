@@ -1,6 +1,5 @@
 """Running a fork's checks on its base and on itself."""
 
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from pipeline.support import machine
 from pipeline.support.console import say
 from pipeline.support.errors import MachineLacks
 from pipeline.support.files import code_key, key_of, locked, write_atomically
-from pipeline.support.folders import home
+from pipeline.support.folders import home, scratch_folder
 from pipeline.support.process import workers
 from pipeline.toolchain import Toolchain, provider_of
 
@@ -28,15 +27,14 @@ def verify(project: Project, fork: Fork, sets: Collection[str] = (), provision: 
     """The checks of `sets`, or of all. Without `provision`, one whose toolchain is not there does not run."""
     checks = [each for each in declared_checks(project, fork) if not sets or each.set_name in sets]
     toolchains = {name: _toolchain(project, name, provision) for name in {each.toolchain for each in checks}}
-    home("tmp").mkdir(parents=True, exist_ok=True)
     with (
         locked(home("locks", f"checks-{fork.line_name}"), f"the trees of line {fork.line_name}"),
-        tempfile.TemporaryDirectory(prefix="checks-", dir=home("tmp")) as scratch,
+        scratch_folder("checks") as scratch,
         workers(machine.cores()) as pool,
     ):
         sides = sides_of(fork)
         running = [
-            [pool.submit(_observe, each, side, toolchains[each.toolchain], Path(scratch)) for side in sides]
+            [pool.submit(_observe, each, side, toolchains[each.toolchain], scratch) for side in sides]
             for each in checks
         ]
         results = [

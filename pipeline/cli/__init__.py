@@ -8,6 +8,7 @@ import argparse
 import errno
 import importlib
 import json
+import os
 import signal
 import sys
 import threading
@@ -28,6 +29,10 @@ COMMANDS = {
     "rebase": "move a line to a newer upstream and refresh its patch files",
     "edit": "turn a line's patch files into a git branch",
     "export": "write that branch back to the patch files",
+    "format-patch": "write patches for sending upstream",
+    "prune": "list or delete the patch files that no line uses",
+    "diff": "show how the series differs between two wheels, lines or commits",
+    "bisect": "find the first patch after which a command, a check or a suite fails",
     "apply": "land patch files, mailboxes or a quilt folder on any repository",
     "pick": "cherry-pick commits or a pull request onto branches",
     "bot": "answer a GitHub event",
@@ -60,10 +65,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         outcome = _failure(_explain(error), MachineLacks.exit_code)
     except KeyboardInterrupt:
         outcome = _failure(TorchforkError("Interrupted.", "Run the same command to go on."), INTERRUPTED)
-    if text := json.dumps(outcome.data, indent=2, default=str) if "--json" in words else outcome.text:
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding))  # paths need not be UTF-8
-    return outcome.exit_code
+    own_words = words[: words.index("--")] if "--" in words else words
+    text = json.dumps(outcome.data, indent=2, default=str) if "--json" in own_words else outcome.text
+    return _print(text) or outcome.exit_code
+
+
+def _print(text: str) -> int:
+    """0, or the exit code for output that could not be written. A reader that has left is no failure."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        if text:
+            print(
+                text.encode(encoding, "backslashreplace").decode(encoding), flush=True
+            )  # paths need not be UTF-8
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())  # or Python tries again when it exits
+        if error.errno != errno.EPIPE:
+            return _failure(_explain(error), MachineLacks.exit_code).exit_code
+    return 0
 
 
 def _run(words: list[str]) -> Outcome:
@@ -73,7 +93,7 @@ def _run(words: list[str]) -> Outcome:
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
     # Only the chosen command is imported, which keeps start-up short.
-    command = importlib.import_module(f"pipeline.cli.{name}")
+    command = importlib.import_module(f"pipeline.cli.{name.replace('-', '_')}")
     parser = _Parser(prog=f"torchfork {name}", description=COMMANDS[name], allow_abbrev=False)
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
@@ -102,7 +122,7 @@ def _without_command(words: list[str]) -> Outcome:
     parser = _Parser(
         prog="torchfork",
         usage="torchfork COMMAND [options]",
-        description="commands:\n" + "\n".join(f"  {name:8} {does}" for name, does in COMMANDS.items()),
+        description="commands:\n" + "\n".join(f"  {name:12} {does}" for name, does in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"torchfork {version('torchfork')}")

@@ -8,7 +8,7 @@ import msgspec
 from pipeline.build.request import Request
 from pipeline.build.target import choose_archs
 from pipeline.checks.output import verification_json
-from pipeline.cli.line_options import add_line_options, chosen_line
+from pipeline.cli.line_options import add_line_options, chosen_line, chosen_project
 from pipeline.cli.outcome import Outcome
 from pipeline.project.loading import Project
 from pipeline.release.matrix import target_label, targets
@@ -17,17 +17,7 @@ from pipeline.release.stages import Options, Produced, produce
 from pipeline.support.console import say, size
 from pipeline.support.errors import BadInput, TorchforkError
 
-_CHOOSE_THE_TARGET = (
-    "line",
-    "source",
-    "ref",
-    "sha256",
-    "toolchain",
-    "python",
-    "arch",
-    "profile",
-    "unpatched",
-)
+_CHOOSE_THE_TARGET = "line source ref sha256 without until toolchain python arch profile unpatched"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -57,11 +47,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project = Project.current()
+    project = chosen_project(arguments)
     if arguments.jobs is not None and arguments.jobs < 1:
         raise BadInput("--jobs must be 1 or more.", "Leave it out to size the build by cores and memory.")
     if arguments.all or arguments.wheel:
-        for name in (name for name in _CHOOSE_THE_TARGET if getattr(arguments, name)):
+        for name in (name for name in _CHOOSE_THE_TARGET.split() if getattr(arguments, name)):
             raise BadInput(
                 f"--{name} does not go with --{'all' if arguments.all else 'from'}.", "Leave it out."
             )

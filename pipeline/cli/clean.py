@@ -15,6 +15,7 @@ from pipeline.support.machine import disk_used
 
 _KINDS = {
     "builds": "the next build compiles from the start",
+    "bisect": "the trees that `bisect` tested in",
     "ccache": "the compiler cache",
     "checks": "the checks run again",
     "toolchains": "provisioned again, from the downloads",

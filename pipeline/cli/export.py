@@ -8,6 +8,7 @@ from pipeline.cli.outcome import Outcome
 from pipeline.maintain.export import Options, export
 from pipeline.patching.landing import landing_json
 from pipeline.project.loading import Project
+from pipeline.support.errors import BadInput
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,6 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATCH",
         help="take this patch out of the line; repeatable",
     )
+    parser.add_argument(
+        "--reason", default="", help="with --drop: keep the patch, as disabled for this reason"
+    )
+    parser.add_argument("--fetch", action="store_true", help="download other lines to try the change on them")
     parser.add_argument("--this-line-only", action="store_true", help="pass no change on to other lines")
     parser.add_argument("--dry-run", action="store_true", help="show what would be written")
 
@@ -27,7 +32,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     project = Project.current()
     line, layer = chosen_branch(project, arguments)
-    options = Options(tuple(arguments.drop), arguments.into, arguments.this_line_only, arguments.dry_run)
+    if arguments.reason and not arguments.drop:
+        raise BadInput("--reason has no effect here.", "Add --drop PATCH, or leave it out.")
+    options = Options(
+        tuple(arguments.drop),
+        arguments.into,
+        arguments.this_line_only,
+        arguments.dry_run,
+        arguments.reason.strip(),
+        arguments.fetch,
+    )
     exported = export(project, line, layer, options)
     data = {
         "results": [landing_json(exported.fork.landing, line, exported.fork.repo)],

@@ -9,12 +9,16 @@ import yaml
 from pipeline.cli.outcome import Outcome
 from pipeline.fork.source import fetch_base
 from pipeline.fork.source.choice import override_source, torch_version
+from pipeline.maintain.adopt import adopt
+from pipeline.maintain.store import check_destination
 from pipeline.project.fork_yaml import Source
+from pipeline.project.loading import Project
 from pipeline.project.yamlstyle import stated_keys
 from pipeline.support import templating
+from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 from pipeline.support.files import write_atomically
-from pipeline.support.folders import SHIPPED_PROJECT
+from pipeline.support.folders import SHIPPED_PROJECT, scratch_folder
 from pipeline.support.versions import major_minor
 
 _ALWAYS = ("suites/**/*", "templates/**/*", ".github/workflows/bot.yml", ".github/workflows/rebase.yml")
@@ -30,16 +34,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--ref", help="the tag, branch or commit of a git source")
     add("--sha256", help="the hash that a tarball must have")
+    add("--branch", help="an existing fork in that git source: its commits since --ref become a set")
+    add("--into", default="local", metavar="SET", help="the name of that set (default: %(default)s)")
+    add("--torch", metavar="VERSION", help="the base's version (default: what its version.txt states)")
 
 
 def run(arguments: Namespace) -> Outcome:
     if Path("fork.yaml").exists():
         raise BadInput("There is a fork.yaml here already.", "Go on with it, or run this in another folder.")
-    if not arguments.source and (arguments.ref or arguments.sha256):
-        raise BadInput("--ref and --sha256 describe a source.", "Add --source.")
-    files = _shipped(*_ALWAYS, *([] if arguments.source else ["patches/**/*", "locks/*"]))
-    # Last, so that an interrupted run can be repeated.
-    files |= {Path("fork.yaml"): _own_line(arguments)} if arguments.source else _shipped("fork.yaml")
+    if not arguments.source and (arguments.ref or arguments.sha256 or arguments.branch or arguments.torch):
+        raise BadInput("--ref, --sha256, --branch and --torch describe a source.", "Add --source.")
+    if arguments.branch and not arguments.ref:
+        raise BadInput("--branch needs the upstream commit that it starts from.", "Add --ref TAG.")
+    files = _shipped(*_ALWAYS)
+    files |= _own_project(arguments) if arguments.source else _shipped("patches/**/*", "locks/*", "fork.yaml")
+    files[Path("fork.yaml")] = files.pop(
+        Path("fork.yaml")
+    )  # last, so that an interrupted run can be repeated
     if taken := [
         str(path) for path, content in files.items() if path.exists() and path.read_bytes() != content
     ]:
@@ -59,12 +70,25 @@ def _shipped(*patterns: str) -> dict[Path, bytes]:
     return {file.relative_to(SHIPPED_PROJECT): file.read_bytes() for file in found if file.suffix != ".pyc"}
 
 
+def _own_project(arguments: Namespace) -> dict[Path, bytes]:
+    """It is made aside, so that a failure leaves nothing in the user's folder."""
+    with scratch_folder("init") as folder:
+        write_atomically(folder / "fork.yaml", _own_line(arguments))
+        project = Project.load(folder)
+        if arguments.branch:
+            check_destination(project, arguments.into)
+            count = adopt(project, arguments.branch, arguments.into)
+            say(f"The fork has {count} patches, and the very tree of {arguments.branch}")
+        files = [*sorted(folder.glob("patches/*/*")), folder / "fork.yaml"]
+        return {file.relative_to(folder): file.read_bytes() for file in files}
+
+
 def _own_line(arguments: Namespace) -> bytes:
     source = override_source(Source(git="-", ref="HEAD"), arguments.source, arguments.ref, arguments.sha256)
     base = fetch_base(source, Path.cwd())
-    if not (torch := torch_version(base)):
-        raise BadInput(f"{arguments.source} has no version.txt.", "Give the source of PyTorch.")
-    name = major_minor(torch)
+    if not (torch := arguments.torch or torch_version(base)):
+        raise BadInput(f"{arguments.source} has no version.txt.", "Give its version with --torch.")
+    name = major_minor(torch) or "main"
     lines = {name: {"torch": torch, "revision": 1, "source": stated_keys(base.source)}}
     suites = re.search(r"(?ms)^suites:\n.*?\n\n", (SHIPPED_PROJECT / "fork.yaml").read_text(encoding="utf-8"))
     return templating.render(

@@ -1,9 +1,10 @@
-"""The options that choose a line and override its source, shared by `fork` and `build`."""
+"""The options that choose a line, its source and a part of its series, for `fork`, `verify` and `build`."""
 
 from argparse import ArgumentParser, Namespace
 
 from msgspec.structs import replace
 
+from pipeline.fork.selection import part_of
 from pipeline.fork.source import fetch_base
 from pipeline.fork.source.choice import override_source, torch_version
 from pipeline.project.fork_yaml import Line
@@ -18,6 +19,18 @@ def add_line_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--ref", help="the tag, branch or commit of a git source")
     parser.add_argument("--sha256", help="the hash that a tarball must have")
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="leave out a set or SET/PATCH; repeatable",
+    )
+    parser.add_argument("--until", metavar="NAME", help="leave out all that follows this set or SET/PATCH")
+
+
+def chosen_project(arguments: Namespace) -> Project:
+    return part_of(Project.current(), arguments.without, arguments.until)
 
 
 def chosen_line(project: Project, arguments: Namespace) -> tuple[str, Line]:

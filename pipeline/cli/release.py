@@ -72,6 +72,10 @@ def _check(arguments: Namespace, channel: Channel) -> None:
 
 
 def _built_wheels(project: Project) -> list[Path]:
-    if wheels := sorted(project.dist_folder.glob("*/torch-*.whl")):
+    if wheels := sorted(
+        each
+        for each in project.dist_folder.glob("*/torch-*.whl")
+        if not each.parent.name.endswith("-partial")
+    ):
         return wheels
     raise BadInput("There is no wheel under dist/.", "Run `torchfork build` first, or name a wheel.")

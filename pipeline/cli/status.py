@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pipeline.checks.results import Verification, last_verification
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.rebase import add_target_options, request_from
+from pipeline.fork.selection import DISABLED
 from pipeline.maintain import rebase, stopped
 from pipeline.maintain.overview import Column, Overview, overview
 from pipeline.maintain.summary import rebased_json, rebased_text
@@ -59,8 +60,10 @@ def _notes(found: Overview) -> list[str]:
     notes = [f"line {line.name} was not tried: {line.note}" for line in found.lines if line.note]
     return notes + [
         f"{patch.name} conflicts on line {line}: {cell.reason}"
+        if cell.status == "conflict"
+        else f"{patch.name} on line {line} is {cell.reason}"
         for patch_set in found.sets
         for patch in patch_set.patches
         for line, cell in patch.lines.items()
-        if cell.status == "conflict"
+        if cell.status == "conflict" or cell.reason.startswith(DISABLED)
     ]

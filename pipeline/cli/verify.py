@@ -7,10 +7,9 @@ from pathlib import Path
 from pipeline.checks.output import verification_json, verification_text
 from pipeline.checks.results import remember
 from pipeline.checks.run import verify
-from pipeline.cli.line_options import add_line_options, chosen_line
+from pipeline.cli.line_options import add_line_options, chosen_line, chosen_project
 from pipeline.cli.outcome import Outcome
 from pipeline.fork.series import make_fork
-from pipeline.project.loading import Project
 from pipeline.support.errors import Failed, MachineLacks, unknown_name
 
 
@@ -32,14 +31,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project = Project.current()
+    project = chosen_project(arguments)
     for name in set(arguments.set) - set(project.sets):
         raise unknown_name("set", name, project.sets)
     name, line = chosen_line(project, arguments)
     fork = make_fork(project, name, line)
     fork.require_commit()
     verification = verify(project, fork, arguments.set, not arguments.no_provision)
-    if not arguments.set:
+    if not arguments.set and not project.partial:
         remember(project, verification, arguments.results)
     data, text = verification_json(verification), verification_text(verification, arguments.evidence)
     code = Failed.exit_code if verification.failed else 0

@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 
-from pipeline.fork.series import Fork
 from pipeline.support.errors import BadInput, Conflict
 from pipeline.support.files import key_of
 from pipeline.support.git import Repository
@@ -11,33 +10,30 @@ from pipeline.support.remote import Remote, is_local, locate
 from pipeline.support.trees import sync_folder
 
 
-def branch_of(fork: Fork) -> str:
-    return f"fork/{fork.line_name}"
-
-
-def check_out(fork: Fork, folder: Path) -> None:
-    """Write the patched files, submodules included, into a new folder."""
+def check_out(repo: Repository, commit: str, folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} exists and is not empty.", "Give a new folder, or remove that one.")
     folder = folder.absolute()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".checkout-") as scratch:
-        sync_folder(fork.repo, fork.whole_tree(), Path(scratch, "tree"), Path(scratch, "index"))
+        sync_folder(repo, commit, Path(scratch, "tree"), Path(scratch, "index"))
         Path(scratch, "tree").replace(folder)
 
 
-def push(fork: Fork, remote: str, project_root: Path, expected: str | None = None) -> str:
+def push(
+    repo: Repository, commit: str, branch: str, remote: str, project_root: Path, expected: str | None = None
+) -> str:
     """Replace the remote's branch only if it is absent, holds what we last pushed, or holds `expected`."""
-    url, ref, commit = _url_of(remote, project_root), f"refs/heads/{branch_of(fork)}", fork.require_commit()
-    target, memory = Remote(fork.repo, url), f"refs/pushed/{key_of(url, ref)}"
+    url, ref = _url_of(remote, project_root), f"refs/heads/{branch}"
+    target, memory = Remote(repo, url), f"refs/pushed/{key_of(url, ref)}"
     there = target.refs(ref).get(ref)
-    if there and there not in (commit, expected, fork.repo.find(memory)):
+    if there and there not in (commit, expected, repo.find(memory)):
         raise Conflict(
-            f"{branch_of(fork)} on {target} is at {there}, which was not pushed from here.",
+            f"{branch} on {target} is at {there}, which was not pushed from here.",
             f"Keep what it adds with `torchfork pick --into SET`, or drop it with `--lease {there}`.",
         )
     target.push(commit, ref, replacing=there)
-    fork.repo.set_ref(memory, commit)
+    repo.set_ref(memory, commit)
     return str(target)
 
 

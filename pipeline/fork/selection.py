@@ -1,14 +1,19 @@
 """Which patches a line takes, and why it leaves the others."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+
+from msgspec import structs
 
 from pipeline.patching.changes import Change
 from pipeline.patching.patchfile import Tree, read_patches
 from pipeline.project.loading import Project
 from pipeline.project.sets import PatchEntry, SourceKind, in_range
-from pipeline.support.errors import BadInput
+from pipeline.support.errors import BadInput, unknown_name
+
+DISABLED = "disabled: "
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,10 @@ class Choice:
     @property
     def name(self) -> str:
         return f"{self.set_name}/{self.entry.label}"
+
+    @property
+    def is_disabled(self) -> bool:
+        return self.reason.startswith(DISABLED)
 
     def changes(self, tree: Tree) -> list[Change]:
         """Named `set/patch`, or `set/patch#2` where the file holds several commits.
@@ -56,6 +65,34 @@ def choose_series(project: Project, torch: str, kind: SourceKind, unpatched: boo
     return series
 
 
+def part_of(project: Project, without: Collection[str] = (), until: str | None = None) -> Project:
+    """The project with some patches switched off. Each name is a set's, or `set/patch`."""
+    patches = [f"{name}/{entry.label}" for name, each in project.sets.items() for entry in each.patches]
+
+    def named(name: str) -> list[str]:
+        if found := [patch for patch in patches if name in (patch, patch.partition("/")[0])]:
+            return found
+        raise unknown_name("set or patch", name, dict.fromkeys([*project.sets, *patches]))
+
+    reasons = {patch: "left out with --without" for name in without for patch in named(name)}
+    if until:
+        end = max(at for at, patch in enumerate(patches) if patch in named(until))
+        reasons |= {
+            patch: f"comes after --until {until}"
+            for patch in patches[end:]
+            if patch not in patches[: end + 1]
+        }
+
+    def switched(set_name: str, entry: PatchEntry) -> PatchEntry:
+        return structs.replace(entry, disabled=entry.disabled or reasons.get(f"{set_name}/{entry.label}", ""))
+
+    sets = {
+        name: structs.replace(each, patches=tuple(switched(name, entry) for entry in each.patches))
+        for name, each in project.sets.items()
+    }
+    return replace(project, sets=sets, partial=bool(reasons))
+
+
 def _judge(choice: Choice, torch: str, kind: SourceKind) -> Choice:
     entry = choice.entry
     if not choice.file.is_file():
@@ -66,6 +103,8 @@ def _judge(choice: Choice, torch: str, kind: SourceKind) -> Choice:
         return replace(choice, verdict="skipped", reason=f"only for {' or '.join(entry.sources)} sources")
     if not in_range(torch, entry.torch):
         return replace(choice, verdict="skipped", reason=f"only for torch {entry.torch}")
+    if entry.disabled:
+        return replace(choice, verdict="skipped", reason=DISABLED + entry.disabled)
     if entry.superseded and in_range(torch, entry.superseded):
         return replace(choice, verdict="upstreamed", reason=f"set.yaml: in upstream {entry.superseded}")
     return choice
@@ -77,7 +116,7 @@ def _one_variant_each(choices: list[Choice], torch: str) -> list[Choice]:
         by_name.setdefault(choice.name, []).append(choice)
     kept = []
     for name, variants in by_name.items():
-        fitting = [choice for choice in variants if choice.verdict != "skipped"]
+        fitting = [choice for choice in variants if choice.verdict != "skipped" or choice.is_disabled]
         landing = [choice for choice in fitting if choice.verdict == "land"]
         if len(landing) > 1:
             raise BadInput(

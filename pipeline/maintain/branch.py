@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from pipeline.fork.series import Fork
 from pipeline.maintain.forks import Forks, Layer
@@ -35,6 +36,7 @@ class Opened(Section, frozen=True):
     after_hipify: bool
     fork_tip: str  # of the layer, as the patch files gave it
     branch_tip: str
+    exporting: tuple[str, str] | None = None  # both tips, as they are once an export has written its files
 
     @property
     def layer(self) -> Layer:
@@ -57,15 +59,18 @@ def tree_for(project: Project, line: str, layer: Layer) -> WorkTree:
     return WorkTree(project.root / WORK / "-".join(filter(None, ("edit", line, suffix))))
 
 
-def read_opened(tree: WorkTree) -> Opened | None:
+def read_opened(tree: WorkTree, fork_tip: str = "") -> Opened | None:
+    """`fork_tip` tells whether an export that was killed had written its files."""
     try:
-        return msgspec.json.decode(_file(tree).read_bytes(), type=Opened)
+        opened = msgspec.json.decode(_file(tree).read_bytes(), type=Opened)
     except (OSError, msgspec.MsgspecError):
         return None
+    if opened.exporting and opened.exporting[0] == fork_tip:
+        return replace(opened, fork_tip=fork_tip, branch_tip=opened.exporting[1], exporting=None)
+    return opened
 
 
-def write_opened(tree: WorkTree, line: str, layer: Layer, fork_tip: str, branch_tip: str) -> None:
-    opened = Opened(1, line, layer.submodule, layer.after_hipify, fork_tip, branch_tip)
+def write_opened(tree: WorkTree, opened: Opened) -> None:
     write_json(_file(tree), opened)
 
 
@@ -89,14 +94,15 @@ def open_branch(project: Project, line: str, layer: Layer, restart: bool = False
         base, tip, commits = layer.base(fork), layer.tip(fork), layer.commits(fork)
         work_folder(project)
         tree = tree_for(project, line, layer)
-        opened = read_opened(tree)
+        opened = read_opened(tree, tip)
         if (
             not tree.exists
             and tree.folder.exists()
             and any(path.name != ".git" for path in tree.folder.iterdir())
         ):
             raise BadInput(f"{tree.folder} exists and is no git work tree.", "Move it away.")
-        tree.connect(fork.repo)
+        if not tree.exists or tree.is_connected:
+            tree.connect(fork.repo)
         head = tree.repo.find("HEAD")
         dirty = bool(head) and (tree.is_busy() or bool(tree.uncommitted()))
         has_edits = dirty or tree.repo.find(BRANCH) not in (None, opened and opened.branch_tip)
@@ -105,9 +111,11 @@ def open_branch(project: Project, line: str, layer: Layer, restart: bool = False
         _require_nothing_lost(tree, dirty, has_edits and not restart)
         kept_as = _keep(tree) if has_edits else None
         head = _with_trailers(fork, base, commits)
+        tree.connect(fork.repo)
         tree.check_out(BRANCH, head)
         tree.repo.set_ref("refs/tags/base", base)
-        write_opened(tree, line, layer, tip, head)
+        tree.disconnect()
+        write_opened(tree, Opened(1, line, layer.submodule, layer.after_hipify, tip, head))
         return Branch(line, tree.folder, base, head, tuple(commits), kept_as)
 
 

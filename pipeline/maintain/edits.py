@@ -25,6 +25,7 @@ class Edit:
     content: bytes | None
     before: Slot | None = None
     apart: set[str] = field(default_factory=set)  # the lines that it must not reach
+    reason: str = ""  # with it, a slot that is dropped stays, as disabled
 
 
 # Given another line's name: None if it works with the draft, else the names of the changes that stop it.
@@ -83,6 +84,9 @@ def _make(draft: Draft, line_name: str, edit: Edit, others: dict[str, Line]) -> 
         return
     if rest:
         slot = split(draft, slot, mine, rest)
+    if edit.content is None and edit.reason:
+        slot.entry = replace(slot.entry, disabled=edit.reason)
+        return
     alone = not any(other.entry.file == slot.entry.file and other is not slot for other in slots)
     if edit.content is None:
         slots.remove(slot)

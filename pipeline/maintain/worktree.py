@@ -1,4 +1,4 @@
-"""Ordinary git work trees under the project's `work/`. They borrow the shared repository's objects."""
+"""Ordinary git work trees under the project's `work/`."""
 
 import os
 import shutil
@@ -48,8 +48,18 @@ class WorkTree:
             write_atomically(git_dir / "info/exclude", _LITTER)
         write_atomically(git_dir / "objects/info/alternates", os.fsencode(shared.git_dir / "objects") + b"\n")
         for name in ("shallow", "info/attributes"):
-            if (shared.git_dir / name).exists():
-                write_atomically(git_dir / name, (shared.git_dir / name).read_bytes())
+            texts = (file.read_text() for file in (git_dir / name, shared.git_dir / name) if file.exists())
+            if lines := dict.fromkeys(line for text in texts for line in text.splitlines(keepends=True)):
+                write_atomically(git_dir / name, "".join(lines))
+
+    @property
+    def is_connected(self) -> bool:
+        return (self.repo.git_dir / "objects/info/alternates").exists()
+
+    def disconnect(self) -> None:
+        """Copy what it has borrowed. The home folder is a cache, and people's commits must outlive it."""
+        self.repo.run("repack", "--quiet", "-a", "-d", "--window=0")
+        (self.repo.git_dir / "objects/info/alternates").unlink()
 
     def check_out(self, branch: str, commit: str) -> None:
         self.repo.run("checkout", "--quiet", "--force", "-B", branch, commit)

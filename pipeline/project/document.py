@@ -1,5 +1,6 @@
 """Reading a YAML file into a frozen value, with errors that name the file and the place."""
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,9 @@ from pipeline.support.files import read_input
 T = TypeVar("T")
 
 _NEWEST_FORMAT = 1
+_LARGEST = 2_000_000  # bytes
+_DEEPEST = 50
+_UNQUOTED_RANGE = re.compile(rb"[:,\[-]\s*([>!]=?\s*\d[^#\]}\r]*)")
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,6 +26,24 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class _TextLoader(yaml.BaseLoader):
     """Leaves every scalar as text, so that `2.10` is not the number 2.1 and `ON` is not a boolean."""
+
+    _depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
+        if self._depth == _DEEPEST:
+            raise yaml.MarkedYAMLError(
+                problem=f"this is nested more than {_DEEPEST} deep, the limit", problem_mark=mark
+            )
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        # Read as YAML has it, `!=2.4` is a tag and `>2` an empty block. Both would mean "every version".
+        if node.tag.startswith("!") or (node.value == "" and node.style == ">"):
+            raise yaml.MarkedYAMLError(
+                problem="this value starts with a sign of YAML's own", problem_mark=mark
+            )
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -38,15 +60,23 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_document(path: Path, model: type[T]) -> T:
-    return parse_document(read_input(path, "Create it, or correct the path."), model, str(path))
+    return parse_document(read_input(path, "Create it, or correct the path.", _LARGEST + 1), model, str(path))
 
 
 def parse_document(content: bytes, model: type[T], origin: str) -> T:
+    if len(content) > _LARGEST:
+        raise BadInput(
+            f"{origin} has more than {_LARGEST // 10**6} MB, the limit.", "Split it into several sets."
+        )
     try:
         raw = yaml.load(content, Loader=_TextLoader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{origin}{line}: {error.problem}.", "Correct the YAML there.") from error
+        at = error.problem_mark.line if error.problem_mark else 0
+        if found := _UNQUOTED_RANGE.search(b"".join(content.splitlines()[at : at + 1])):
+            value = found[1].decode(errors="replace").strip()
+            problem = f"{origin}, line {at + 1}: to YAML, a value that starts with {value[0]} is no text."
+            raise BadInput(problem, f'Put the range in quotes: "{value}".') from error
+        raise BadInput(f"{origin}, line {at + 1}: {error.problem}.", "Correct the YAML there.") from error
     except yaml.YAMLError as error:
         raise BadInput(f"{origin} is not readable text: {error}", "Save it as UTF-8.") from error
     stated = str(raw.get("format", "")) if isinstance(raw, dict) else ""

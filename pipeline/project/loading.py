@@ -31,6 +31,7 @@ class Project:
     config: ForkConfig
     sets: Mapping[str, PatchSet]  # in the order they land
     read_only: bool = False
+    partial: bool = False  # patches were switched off for this run alone
 
     @classmethod
     def current(cls) -> "Project":

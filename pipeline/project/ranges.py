@@ -36,7 +36,7 @@ def is_superseded(entry: PatchEntry, line: Line) -> bool:
 
 
 def takes(line: Line, entry: PatchEntry) -> bool:
-    return is_for(entry, line) and not is_superseded(entry, line)
+    return is_for(entry, line) and not is_superseded(entry, line) and not entry.disabled
 
 
 def divide(entry: PatchEntry, ours: Line, others: Sequence[Line]) -> tuple[PatchEntry, list[PatchEntry]]:

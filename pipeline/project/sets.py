@@ -34,6 +34,7 @@ class PatchEntry(Section, frozen=True):
     torch: str = ""  # the versions it is for; empty means all
     sources: tuple[SourceKind, ...] = ()  # empty means all
     superseded: str = ""  # the versions in which upstream has the fix, in whatever words
+    disabled: str = ""  # why it is switched off
     submodule: str = ""
     after_hipify: bool = False
     origin: str = ""  # the commit or pull request it was taken from
@@ -42,6 +43,8 @@ class PatchEntry(Section, frozen=True):
         require_inner_path(self.file)
         require_range(self.torch)
         require_range(self.superseded)
+        if self.disabled.lower() in ("true", "false", "yes", "no", "on", "off"):
+            raise ValueError("disabled takes the reason; to switch the patch on, delete that key")
         if self.submodule:
             require_inner_path(self.submodule)
         if self.submodule and self.after_hipify:

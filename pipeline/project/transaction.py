@@ -14,7 +14,7 @@ import msgspec
 from pipeline.project.document import Section
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
-from pipeline.support.files import key_of, locked, write_atomically
+from pipeline.support.files import delete_drafts, key_of, locked, write_atomically
 from pipeline.support.folders import home
 
 JOURNAL = ".torchfork-journal"
@@ -81,8 +81,8 @@ def finish_interrupted(root: Path) -> None:
                 raise BadInput(f"{write.path} was edited after a run that wrote it was interrupted.", advice)
         for write in writes:
             _put(root / write.path, write.content)
-            for draft in (root / write.path).parent.glob(".????????????.tmp"):
-                draft.unlink()
+        delete_drafts(root / "patches")
+        delete_drafts(root, below="")
         (root / JOURNAL).unlink()
         say("Finished writing the files of an interrupted run.")
 

@@ -22,6 +22,8 @@ def objections(
 ) -> Iterator[str]:
     """`others` are the wheels that the channel has, or is about to get."""
     yield from (f"audit: {finding.code}: {finding.message}" for finding in candidate.audit.findings)
+    if candidate.provenance and candidate.provenance.partial:
+        yield "it holds only a part of the series; build it without --without and --until"
     if channel == "dev":
         return
     if not (stated := candidate.provenance):

@@ -3,7 +3,6 @@
 Every step looks first, so the same command finishes an interrupted upload.
 """
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +18,7 @@ from pipeline.release.recreate import request_from_wheel
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 from pipeline.support.files import sha256_of
-from pipeline.support.folders import home
+from pipeline.support.folders import scratch_folder
 from pipeline.support.remote import Remote
 
 LARGEST_ASSET = 2**31 - 1
@@ -41,9 +40,8 @@ class Uploader:
         tag = f"v{entry.version}-{index.folder.name}"
         self._push_tag(releases.clone_url(), tag, entry.provenance.commit, index.file(entry.file))
         release = releases.find(tag) or releases.create_draft(tag)
-        home("tmp").mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home("tmp")) as scratch:
-            for file in self._assets(index.file(entry.file), entry.sha256, Path(scratch)):
+        with scratch_folder("upload") as scratch:
+            for file in self._assets(index.file(entry.file), entry.sha256, scratch):
                 releases.upload(release, file)
         siblings = [each for each in index.entries() if each.version == entry.version]
         # A wheel that stable has taken stays a full release when dev takes it too.

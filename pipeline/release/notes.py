@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from pipeline.github.markdown import FILTERS
 from pipeline.release.candidate import ReleaseCandidate
+from pipeline.release.difference import differences
 from pipeline.release.index import IndexEntry, SetFacts
 from pipeline.support import templating
 from pipeline.wheel.provenance import PatchFate
@@ -49,19 +50,10 @@ def release_notes(
 
 
 def _changes(previous: IndexEntry | None, entry: IndexEntry) -> Iterator[SetChanges]:
-    before, now = _fates(previous), _fates(entry)
     by_set = defaultdict(list)
-    for name in now | before:
-        was_in, is_in = (name in fates and fates[name].landed for fates in (before, now))
-        if was_in and not is_in:
-            why = f"{now[name].status}: {now[name].reason}".rstrip(": ") if name in now else "removed"
-            change = ("retired", why)
-        elif is_in and (not was_in or before[name].sha256 != now[name].sha256):
-            change = ("changed" if was_in else "added", "")
-        else:
-            continue
+    for kind, name, why in differences(_fates(previous), _fates(entry)):
         set_name, _, patch = name.partition("/")
-        by_set[set_name].append((change[0], patch, change[1]))
+        by_set[set_name].append((kind.replace("dropped", "retired"), patch, why))
     facts = (previous.sets if previous else {}) | entry.sets
     return (SetChanges(name, facts.get(name, SetFacts()), patches) for name, patches in by_set.items())
 

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from pipeline.project.loading import Project
 from pipeline.release.candidate import ReleaseCandidate
-from pipeline.release.gates import missing_gpu_results, objections, required_suites
+from pipeline.release.gates import CHANNELS, missing_gpu_results, objections, required_suites
 from pipeline.release.index import Index, IndexEntry, SetFacts
 from pipeline.release.notes import release_notes
 from pipeline.support.errors import Failed, unknown_name
-from pipeline.support.files import locked
+from pipeline.support.files import delete_drafts, locked
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Channel:
     ) -> list[Published]:
         self._require_gates(candidates, project, waiver)  # first, so that a refusal creates no folder
         with locked(self.root / ".lock", str(self.root)):
+            for channel in CHANNELS:
+                delete_drafts(self.root / channel)
             self._require_gates(candidates, project, waiver)
             return [self._add(candidate, project, waiver) for candidate in candidates]
 

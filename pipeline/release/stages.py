@@ -16,6 +16,7 @@ from pipeline.checks.output import verification_text
 from pipeline.checks.results import Verification, remember
 from pipeline.checks.run import verify
 from pipeline.fork.series import Fork, make_fork
+from pipeline.maintain.bisect import Bisection, bisect
 from pipeline.project.loading import Project
 from pipeline.release.report import BUILD, BuildRecord, write_report
 from pipeline.suites.results import SuiteResult, exit_code, stored_results
@@ -23,6 +24,7 @@ from pipeline.suites.run import choose_suites, run_suites
 from pipeline.support.console import say
 from pipeline.support.errors import Failed
 from pipeline.support.files import replacing, sha256_of
+from pipeline.support.folders import scratch_folder
 from pipeline.support.results import results_folder, store
 from pipeline.wheel.audit.findings import Audit, stored_audit
 from pipeline.wheel.audit.run import AUDIT_KEY, audit_wheel
@@ -37,6 +39,7 @@ class Options:
     jobs: int | None = None
     accelerate: bool = True
     results: Path | None = None
+    checks: bool = True
 
     @property
     def result_roots(self) -> list[Path]:
@@ -63,7 +66,9 @@ def produce(project: Project, request: Request, options: Options) -> Produced:
     fork = make_fork(project, request.line_name, request.line, request.unpatched)
     commit = fork.require_commit()
     target = resolve_target(project, request)
-    verification = None if request.unpatched else _require_checks(project, fork, options)
+    verification = (
+        _require_checks(project, fork, options) if options.checks and not request.unpatched else None
+    )
     workspace, folder = Workspace.of(target, options.accelerate), options.dist / target.name
     with workspace.held():
         compiled = compile_wheel(fork, workspace, options.jobs)
@@ -83,9 +88,29 @@ def produce(project: Project, request: Request, options: Options) -> Produced:
     )
 
 
+def bisect_by_suite(project: Project, request: Request, suite: str) -> Bisection:
+    """Each step is built in the target's kept folder, so only what its patches touch is compiled."""
+    choose_suites(project, [suite])
+
+    def test(part: Project, _: Fork) -> bool | None:
+        with scratch_folder("bisect") as dist:
+            try:
+                results = produce(part, request, Options(dist, [suite], checks=False)).suites
+            except Failed as error:
+                say(error.problem)
+                return None
+        status = next((each.status for each in results if each.suite == suite), "not-run")
+        return None if status == "not-run" else status == "passed"
+
+    return bisect(
+        project, request.line_name, test, lambda name: project.sets[name.split("/")[0]].needed_to_build
+    )
+
+
 def _require_checks(project: Project, fork: Fork, options: Options) -> Verification:
     verification = verify(project, fork)
-    remember(project, verification, options.results)
+    if not project.partial:
+        remember(project, verification, options.results)
     if verification.failed:
         raise Failed(verification_text(verification), "Nothing was compiled. Mend the patch or its check.")
     advice = f"; `torchfork verify --line {fork.line_name}` runs them all" if verification.not_run else ""

@@ -1,6 +1,5 @@
 """A wheel under test: its environments, its test files, and one suite's run on them."""
 
-import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from pipeline.suites.sources import TestFiles
 from pipeline.suites.suite import SuiteRun, applicable_failures, read_known_failures, unmet_need
 from pipeline.support.console import say
 from pipeline.support.files import key_of
-from pipeline.support.folders import home
+from pipeline.support.folders import scratch_folder
 from pipeline.toolchain import Toolchain
 from pipeline.wheel.archive import Wheel, open_wheel
 
@@ -101,7 +100,5 @@ class WheelUnderTest:
 def under_test(
     path: Path, project: Project, toolchain: Toolchain, repo: Path | None
 ) -> Iterator[WheelUnderTest]:
-    home("tmp").mkdir(parents=True, exist_ok=True)
-    scratch = tempfile.TemporaryDirectory(prefix="test-", dir=home("tmp"), ignore_cleanup_errors=True)
-    with scratch as folder, open_wheel(path) as wheel:
-        yield WheelUnderTest(wheel, project, toolchain, TestFiles(project, wheel, Path(folder), repo))
+    with scratch_folder("test") as folder, open_wheel(path) as wheel:
+        yield WheelUnderTest(wheel, project, toolchain, TestFiles(project, wheel, folder, repo))

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 log = logging.getLogger("torchfork")
 
@@ -13,7 +13,8 @@ _SECONDS_BETWEEN_LOGGED_UPDATES = 30
 
 
 def say(message: str) -> None:
-    print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write, or threads' lines run together
+    with suppress(BrokenPipeError):  # as in `2>&1 | head`, which must not stop the work half-way
+        print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write, or threads' lines mix
 
 
 def warn(message: str) -> None:

@@ -32,6 +32,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def delete_drafts(folder: Path, below: str = "**/") -> None:
+    """Those of `replacing` that a killed run has left. The caller keeps other writers out."""
+    for draft in folder.glob(f"{below}.????????????.tmp"):
+        draft.unlink()
+
+
 def write_atomically(path: Path, content: bytes | str) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)

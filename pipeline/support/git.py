@@ -1,6 +1,7 @@
 """Git, through GitPython, with the user's settings kept out of everything but fetch and push."""
 
 import os
+import re
 import shlex
 import subprocess
 import threading
@@ -22,6 +23,9 @@ from git import Commit, Git, GitCommandError, GitCommandNotFound, Repo
 
 MINIMUM_VERSION = (2, 39)
 
+_CANNOT_WRITE = re.compile(
+    r"(fatal|error): .*(Read-only file system|Permission denied|insufficient permission).*"
+)
 _reading = threading.Lock()  # threads share one pipe to `cat-file`, and would take each other's answers
 
 # A repository's own configuration is still read, so what could change a result is pinned here.
@@ -228,9 +232,17 @@ def _explained(subcommand: str) -> Iterator[None]:
     try:
         yield
     except GitCommandError as error:
-        raise (
-            disk_full() if DISK_FULL in error.stderr else GitFailed(subcommand, error.stderr.strip())
-        ) from error
+        _blame_machine(error.stderr)
+        raise GitFailed(subcommand, error.stderr.strip()) from error
+
+
+def _blame_machine(stderr: str) -> None:
+    if DISK_FULL in stderr or "Disk quota exceeded" in stderr:
+        raise disk_full()
+    if refused := _CANNOT_WRITE.search(stderr):
+        raise MachineLacks(
+            f"git cannot write: {refused[0]}", "Check the repository's permissions, or use a copy of it."
+        )
 
 
 def _execute(
@@ -249,8 +261,8 @@ def _execute(
         command, env=env, istream=source, as_process=True
     )  # kills git when it is dropped
     output, errors = started.communicate(given, timeout)
-    if started.returncode and DISK_FULL.encode() in errors:
-        raise disk_full()
+    if started.returncode:
+        _blame_machine(_text(errors))
     return subprocess.CompletedProcess(command, started.returncode, output, errors)
 
 

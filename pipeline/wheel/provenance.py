@@ -38,6 +38,7 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     sets: dict[str, int] = msgspec.field(default_factory=dict)  # the version of each set in the wheel
     patches: tuple[PatchFate, ...] = ()
     unpatched: bool = False
+    partial: bool = False  # built with --without or --until
     rocm: str = ""
     toolchain_packages: tuple[Package, ...] = ()
     python: str = ""

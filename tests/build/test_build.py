@@ -313,3 +313,14 @@ def test_doctor_and_build_agree_on_what_is_lacking(site):
         ran = site.run(command, code=4, env=wrong)
         assert "has no bin/hipconfig" in ran.stdout
         assert "of disk is needed" in ran.stdout
+
+
+def test_bisect_builds_each_step_and_a_partial_wheel_is_marked(site):
+    site.patch("harmless", "torch/extra.py", "", "value = 1\n")
+    site.patch("header", "c10/util/Exception.h", "40", "0")
+    assert site.run("bisect", "--suite", "smoke").json["patch"] == "fixes/header"
+    assert len(list(site.home.glob("builds/*"))) == 1
+    wheel = site.build("--without", "fixes/header")
+    assert "+rocm6.4.part.rev.1" in wheel.name
+    assert site.run("diff", wheel, "2.6").json == {"added": ["fixes/header"], "dropped": [], "changed": []}
+    assert "only a part of the series" in site.run("release", wheel, code=1).stderr

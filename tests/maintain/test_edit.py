@@ -1,9 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import commit, git, write_files
+from pipeline.project.draft import Draft
+from tests.helpers import commit, git, torchfork, write_files
 from tests.maintain.shop import KERNEL, SETUP, changed
 
 FIXED = changed(KERNEL, "= 10;", "= 100;")
@@ -191,3 +193,51 @@ def test_neither_side_overwrites_the_others_work(shop):
     assert git(tree, "rev-parse", f"before-{mine[:8]}") == mine
     shop.run("export")
     assert (shop.code("x"), shop.code("setup.py")) == ("x\n", SETUP + "pulled = True\n")
+
+
+def test_commits_on_the_branch_outlive_the_home_folder(shop, tmp_path):
+    tree = shop.edit()
+    commit(tree, {"new.txt": "mine\n"}, "New")
+    shutil.rmtree(tmp_path / "home")
+    assert git(tree, "fsck", "--no-dangling") == ""
+    shop.run("export")
+    assert shop.code("new.txt") == "mine\n"
+
+
+def test_an_export_that_dies_after_writing_its_files_can_be_run_again(shop, monkeypatch):
+    tree, save = shop.edit(), Draft.save
+
+    def die(draft, dry_run):
+        save(draft, dry_run)
+        raise KeyboardInterrupt
+
+    commit(tree, {"new.txt": "mine\n"}, "New")
+    with monkeypatch.context() as patched:
+        patched.setattr(Draft, "save", die)
+        shop.run("export", code=130)
+    assert shop.run("export")["changes"]["written"] == []
+    assert (shop.code("new.txt"), shop.line()["revision"]) == ("mine\n", 2)
+
+
+def test_a_new_order_across_sets_is_refused_unless_into_made_it(shop):
+    tree = shop.edit()
+    commit(tree, {"later.txt": "text"}, "Later")
+    shop.run("export", "--into", "other")
+    commit(tree, {"last.txt": "text"}, "Last")
+    shop.run("export", "--into", "fixes")
+    shop.run("export")
+    git(tree, "-c", "sequence.editor=sed -i '1{h;d};2G'", "rebase", "-qi", "HEAD~3")
+    assert "other/later now comes before fixes/setup" in shop.refusal("export")
+
+
+def test_a_new_patch_takes_its_sets_range_and_no_other_line_is_fetched_unasked(shop):
+    far = '  far: {torch: 2.7.0, source: {git: "https://git.invalid/torch", ref: v2.7.0}}\nsets:'
+    shop.rewrite("fork.yaml", "sets:", far)
+    tree = shop.edit()
+    commit(tree, {"any.txt": "text"}, "[ROCm] For any version")
+    ran = torchfork("export", "--into", "other", "-v")
+    assert "line far is not fetched" in ran.stderr and "git.invalid" not in ran.stderr
+    assert shop.entries("other") == [{"file": "for-any-version.patch", "torch": "<2.7"}]
+    commit(tree, {"more.txt": "text"}, "More")
+    assert shop.run("export", "--into", "other")["not_passed_to"] == {}
+    assert shop.entries("other")[1] == {"file": "more.patch", "torch": "<2.7"}

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.support.folders import scratch_folder
 from tests.helpers import write_files
 from tests.wheel.wheels import bundle
 
@@ -123,3 +124,16 @@ def test_a_mix_of_two_rocm_releases_from_a_distribution_is_for_dev_only(desk, li
     )
     assert "no release of ROCm has both" in desk.release(wheel, channel="stable", code=1)
     desk.release(wheel)
+
+
+def test_no_channel_takes_a_part_of_the_series(desk):
+    assert "only a part of the series" in desk.release(desk.ready(partial=True), code=1)
+
+
+def test_what_a_killed_release_left_is_gone_after_the_next(desk):
+    left = ["index/dev/rocm6.4/gfx90a/torch/.0123456789ab.tmp", "home/tmp/upload-x/.in-use"]
+    write_files(Path(), dict.fromkeys(left, ""))
+    desk.release(desk.wheel())
+    with scratch_folder("first") as first, scratch_folder("second"):
+        assert first.exists()
+    assert not any(Path(name).exists() for name in left)

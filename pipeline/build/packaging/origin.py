@@ -42,6 +42,7 @@ def provenance_of(project: Project, fork: Fork, target: BuildTarget, features: t
         sets={name: each.version for name, each in project.sets.items() if name in in_wheel},
         patches=fates,
         unpatched=target.unpatched,
+        partial=target.partial,
         rocm=target.toolchain.rocm_version,
         toolchain_packages=target.toolchain.packages,
         python=target.python,

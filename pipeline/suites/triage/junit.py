@@ -52,7 +52,7 @@ def read_reports(paths: Sequence[Path]) -> dict[str, Case]:
             )
     if not attempts:
         raise BadInput(f"{', '.join(map(str, paths))} holds no tests.", "Find out why that run ran none.")
-    by_id = defaultdict(list)
+    by_id: dict[str, list[tuple[str, Case]]] = defaultdict(list)
     for (test, _, _), tries in attempts.items():
         by_id[test] += _by_folder(tries)
     return {test: _worst(runs) for test, runs in by_id.items()}
