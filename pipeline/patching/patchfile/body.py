@@ -1,10 +1,11 @@
 """Prose followed by diffs: where one ends and the other begins, and that no change is left unread."""
 
+import os
 import re
 from dataclasses import dataclass, field
 
 from pipeline.patching.patchfile.hunks import RECOUNT
-from pipeline.patching.patchfile.parsed import Damaged, Section, excerpt
+from pipeline.patching.patchfile.parsed import Damaged, Oddity, Section, excerpt
 from pipeline.patching.patchfile.sections import WITH_BINARY, read_section, starts_section
 
 _AS_UNIFIED = "Make the patch again with `git diff` or `diff -u`."
@@ -37,6 +38,8 @@ _BASE = re.compile(rb"base-commit: ([0-9a-f]{40,64})\s*$")
 _TOTALS = re.compile(
     rb" (\d{1,9}) files? changed(?:, (\d{1,9}) insertions?\(\+\))?(?:, (\d{1,9}) deletions?)?"
 )
+_NEXT_HEADER = re.compile(rb"[A-Z][\w-]+: |(From|commit) [0-9a-f]{40}")
+_STAT_ROW = re.compile(rb" \S.* \| +(\d{1,9}|Bin)\b")
 _STAT = re.compile(rb" \S.* \| +(\d+|Bin)\b| (create|delete) mode | (rename|copy|rewrite|mode change) ")
 
 
@@ -50,6 +53,12 @@ class Body:
 
 
 def read_body(lines: list[bytes], start: int, is_mail: bool) -> Body:
+    body = _read_past_quotation(lines, start, is_mail)
+    body.doubts += [oddity for section in body.sections for oddity in section.oddities]
+    return body
+
+
+def _read_past_quotation(lines: list[bytes], start: int, is_mail: bool) -> Body:
     first = _next_section(lines, start)
     may_quote = is_mail and not _follows_separator(lines, start, first)
     try:
@@ -120,7 +129,9 @@ def _read_diffs(lines: list[bytes], at: int, body: Body) -> None:
         line = lines[at]
         if starts_section(lines, at):
             if text_at is not None:
-                _text_between(lines, text_at, body)
+                body.doubts.append(
+                    Oddity(text_at, f"{excerpt(lines[text_at])} stands between two diffs; both are taken")
+                )
             section, at = read_section(lines, at)
             body.sections.append(section)
             text_at, last_end, body.signed = None, at, False
@@ -132,21 +143,17 @@ def _read_diffs(lines: list[bytes], at: int, body: Body) -> None:
             body.doubts.append(Damaged(at, "this file's header is not followed by its changes"))
         elif not _NOISE.match(line) and not line.startswith((b"#", b"```")):
             body.signed = body.signed or _is_signature(lines, at)
-            if not body.signed and (line.startswith((b"+", b"-", b"@@")) or at == last_end):
+            in_prose = body.signed or (text_at is not None and not lines[text_at].startswith((b" ", b"\t")))
+            may_be_lost = line.startswith((b"+", b"@@") if in_prose else (b"+", b"-", b"@@"))
+            if may_be_lost or (at == last_end and not body.signed and _may_be_wrapped(lines, at)):
                 raise Damaged(at, f"{excerpt(line)} follows the end of the diff above it", RECOUNT)
-            if body.signed and line.startswith(b"+"):
-                raise Damaged(at, f"{excerpt(line)} stands outside any hunk", RECOUNT)
             text_at = at if text_at is None else text_at
         at += 1
 
 
-def _text_between(lines: list[bytes], at: int, body: Body) -> None:
-    doubt = Damaged(
-        at,
-        f"{excerpt(lines[at])} stands between two diffs, so the first may be a quotation or another patch",
-        "Indent a quoted diff, put separate patches in separate files, or delete the text.",
-    )
-    body.doubts.append(doubt)
+def _may_be_wrapped(lines: list[bytes], at: int) -> bool:
+    """The rest of a changed line would be lost without a sign. A context line that is cut fits nowhere."""
+    return lines[at - 1].startswith((b"+", b"-")) and not _NEXT_HEADER.match(lines[at])
 
 
 def _is_signature(lines: list[bytes], at: int) -> bool:
@@ -158,14 +165,31 @@ def _is_signature(lines: list[bytes], at: int) -> bool:
 
 def _compare_totals(lines: list[bytes], start: int, end: int, body: Body) -> None:
     """A file cut off between two hunks is well formed; only its summary shows the loss."""
+    found = [sum(line[0] in b"+-" for hunk in part.hunks for line in hunk.lines) for part in body.sections]
+    rows = [(row[0], row[1]) for row in map(_STAT_ROW.match, lines[start:end]) if row]
     for at in range(start, end):
-        if body.sections and not body.signed and (totals := _TOTALS.match(lines[at])):
-            files, added, removed = (int(count or 0) for count in totals.groups())
-            found = sum(
-                line[0] in b"+-" for part in body.sections for hunk in part.hunks for line in hunk.lines
-            )
-            only_text = all(section.hunks for section in body.sections)
-            if files > len(body.sections) or (only_text and added + removed > found):
-                cause = "this summary counts more than the diff holds, so the file may be cut off"
-                advice = "Get the patch again, or delete that line if you shortened the patch yourself."
-                body.doubts.append(Damaged(at, cause, advice))
+        if not found or not (totals := _TOTALS.match(lines[at])):
+            continue
+        files, added, removed = (int(count or 0) for count in totals.groups())
+        if files <= len(found) and not (all(found) and added + removed > sum(found)):
+            continue
+        cause = "this summary counts more than the diff holds"
+        if not body.signed and (
+            not rows or (len(rows) == files and _lacks_only_its_end(rows, body.sections, found))
+        ):
+            advice = "Get the patch again, or delete that line if you shortened the patch yourself."
+            body.doubts.append(Damaged(at, f"{cause}, so the file may be cut off", advice))
+        else:
+            body.doubts.append(Oddity(at, f"{cause}; the patch was edited by hand"))
+
+
+def _lacks_only_its_end(rows: list[tuple[bytes, bytes]], sections: list[Section], found: list[int]) -> bool:
+    """A cut leaves all that comes before it as the summary states it."""
+    for number, ((row, stated), section, count) in enumerate(zip(rows, sections, found, strict=False), 1):
+        # The summary shortens long paths, and writes a rename as `{old => new}`.
+        ending = os.fsencode(section.names[0].rpartition("/")[2])[-10:]
+        if ending not in row and b"=>" not in row and ending.isascii():
+            return False
+        if stated.isdigit() and (count > int(stated) or (count < int(stated) and number < len(found))):
+            return False
+    return True

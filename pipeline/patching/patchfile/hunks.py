@@ -42,7 +42,9 @@ def _read_hunk(lines: list[bytes], start: int, section: Section, strip_returns: 
         line = lines[at]
         if strip_returns and line.endswith(b"\r\n"):
             line = line[:-2] + b"\n"
-        if line in (b"\n", b"\r\n"):  # an editor took the space from a blank context line
+        if line in (b"\n", b"\r\n") or (
+            line.startswith(b"\t") and old_left and new_left
+        ):  # an editor took its space
             line = b" " + line
         if line[0] in (_SPACE, _MINUS, _PLUS):
             old_left -= line[0] != _PLUS

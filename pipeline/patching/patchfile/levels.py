@@ -75,8 +75,13 @@ def _present(section: Section, level: int, tree: Tree) -> list[str]:
 
 
 def _fits(section: Section, content: bytes | None) -> bool:
-    text = (content or b"").replace(b"\r\n", b"\n")
-    return all(old_text(hunk).replace(b"\r\n", b"\n") in text for hunk in section.hunks)
+    text = _trimmed(content or b"")
+    return all(_trimmed(old_text(hunk)) in text for hunk in section.hunks)
+
+
+def _trimmed(text: bytes) -> bytes:
+    """As a commit hook may have left the patch: without white space at the ends of its lines."""
+    return b"\n".join(line.rstrip() for line in text.split(b"\n"))
 
 
 def _all_fit(sections: list[Section], level: int, tree: Tree) -> bool:
@@ -163,7 +168,7 @@ def _file_change(section: Section, level: int, tree: Tree) -> FileChange:
             raise Damaged(
                 section.index, f"the path {path!r} {fault}", "A patch may only change the tree's files."
             )
-    if section.cut_short and old_text(section.hunks[-1]) not in (tree(old) or b""):
+    if section.cut_short and _trimmed(old_text(section.hunks[-1])) not in _trimmed(tree(old) or b""):
         raise section.cut_short
     created = section.created or (_may_be_new(section) and tree(old) != b"")
     return FileChange(

@@ -25,6 +25,10 @@ class Damaged(Exception):
         return BadInput(f"{path}, line {lines_before + self.index + 1}: {cause}.", self.next_step)
 
 
+class Oddity(Damaged):
+    """A sign of a hand edit that loses nothing. It gets a warning, and the patch is taken."""
+
+
 @dataclass
 class Section:
     """The diff of one file."""
@@ -46,6 +50,7 @@ class Section:
     delta: bytes | None = None
     # The last hunk was filled up with blank context; this is raised unless the target confirms it.
     cut_short: Damaged | None = None
+    oddities: list[Oddity] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:

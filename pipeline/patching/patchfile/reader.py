@@ -10,7 +10,7 @@ from pipeline.patching.changes import Change
 from pipeline.patching.patchfile.description import read_described
 from pipeline.patching.patchfile.levels import Tree, settle
 from pipeline.patching.patchfile.mail import is_mail, read_mail, split_mailbox
-from pipeline.patching.patchfile.parsed import Damaged, Patch
+from pipeline.patching.patchfile.parsed import Damaged, Oddity, Patch
 from pipeline.patching.patchfile.quilt import Entry, entries_of, reverse
 from pipeline.patching.patchfile.text import load, split_lines
 from pipeline.support.console import warn
@@ -96,7 +96,7 @@ def _parse_file(entry: Entry) -> list[tuple[Patch, int]]:
             elif not (_is_cover_letter(patch) or (len(pieces) > 1 and not mail)):
                 patch.doubts.append(_no_diff(lines, mail))
             for doubt in patch.doubts:
-                if not entry.in_series:
+                if not entry.in_series and not isinstance(doubt, Oddity):
                     raise doubt
                 warn(doubt.in_file(entry.path, lines_before).problem)
             lines_before += piece.count(b"\n")

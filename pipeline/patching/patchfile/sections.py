@@ -9,7 +9,7 @@ from datetime import datetime
 from pipeline.patching.patchfile.binary import read_binary
 from pipeline.patching.patchfile.hunks import new_text, old_text, read_hunks
 from pipeline.patching.patchfile.names import git_names, name_and_time, unquote
-from pipeline.patching.patchfile.parsed import Damaged, Section, excerpt
+from pipeline.patching.patchfile.parsed import Damaged, Oddity, Section, excerpt
 
 WITH_BINARY = "Make the patch again with `git format-patch` or `git diff --binary`."
 
@@ -105,7 +105,13 @@ def _read_text(lines: list[bytes], at: int, section: Section) -> int:
     (old, old_time), (new, new_time) = name_and_time(lines[at], at), name_and_time(lines[at + 1], at + 1)
     for index, name, stated in ((at, old, section.old_name), (at + 1, new, section.new_name)):
         if name and stated and name.split("/", 1)[-1] != stated.split("/", 1)[-1]:
-            raise Damaged(index, f"this line names {name!r}, but the header above it names {stated!r}")
+            cause = f"this line names {name!r}, but the header above it names {stated!r}"
+            if section.renamed or section.copied:
+                raise Damaged(index, cause)
+            # Packagers move a patch into a folder by editing these two lines. The tree settles the level.
+            section.old_name, section.new_name, section.is_git = None, None, False
+            section.oddities.append(Oddity(index, f"{cause}, which is passed over"))
+            break
     section.old_name, section.new_name = section.old_name or old, section.new_name or new
     end = read_hunks(lines, at + 2, section, strip_returns=lines[at + 1].endswith(b"\r\n"))
     if not section.hunks:

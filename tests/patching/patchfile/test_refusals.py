@@ -50,8 +50,6 @@ REFUSED = {
     "hunk without a file": (HUNK + git_diff(), 1, "name its file"),
     "hunk without changes": (git_diff(b"@@ -1 +1 @@\n a\n"), 4, "adds and removes nothing"),
     "early end of file": (git_diff(HUNK.replace(b"+TWO\n", b"+TWO\n\\ No newline\n")), 8, "said to end"),
-    "text between diffs": (git_diff() + b"\nBetter:\n" + git_diff(), 10, "between two diffs"),
-    "names disagree": (git_diff().replace(b"+++ b/k.cu", b"+++ b/other"), 3, "header above"),
     "new file with old lines": (plain_diff(b"/dev/null", b"b/n"), 1, "said to be new"),
     "half a rename": (b"diff --git a/f b/g\nrename from f\n", 1, "only one"),
     "mode": (b"diff --git a/f b/f\nold mode 100644\nnew mode 040000\n", 3, "not the mode"),
