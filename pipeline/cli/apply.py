@@ -26,7 +26,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--onto", metavar="REF", help="the commit to land on (default: HEAD)")
     parser.add_argument("-p", "--strip", type=int, metavar="N", help="drop N leading folders from each path")
     parser.add_argument("--branch", help="point this branch at the result")
-    parser.add_argument("--strict", action="store_true", help="stop rather than adapt a patch to upstream")
+    boldness = parser.add_mutually_exclusive_group().add_argument
+    boldness("--strict", action="store_true", help="stop rather than adapt a patch to upstream")
+    boldness(
+        "--accept-suggestions",
+        action="store_true",
+        help="land what would only be suggested, and list it for review",
+    )
     parser.add_argument(
         "--into", metavar="SET", help="store them in this set; without --repo, land on the fork"
     )
@@ -49,7 +55,7 @@ def run(arguments: Namespace) -> Outcome:
 
 def _into_set(arguments: Namespace) -> Outcome:
     from pipeline.cli.stored import with_stored
-    from pipeline.maintain.store import Refused, check_destination, end_of_set, store
+    from pipeline.maintain.store import CheckRefused, check_destination, end_of_set, store
     from pipeline.project.loading import Project
 
     if arguments.branch is not None:
@@ -67,7 +73,7 @@ def _into_set(arguments: Namespace) -> Outcome:
         return _outcome(landing, target, repo)
     try:
         stored = store(project, arguments.into, repo, landing, line=line)
-    except Refused as refused:
+    except CheckRefused as refused:
         return _outcome(refused.landing, target, repo)
     return with_stored(_outcome(landing, target, repo), stored, project, None if elsewhere else line)
 
@@ -75,7 +81,14 @@ def _into_set(arguments: Namespace) -> Outcome:
 def _land(repo: Repository, onto: str, arguments: Namespace) -> Landing:
     base = repo.resolve(onto)
     changes = read_series(arguments.paths, tree_of(repo, base), arguments.strip)
-    return land(repo, base, changes, strict=arguments.strict, committer=user_identity(repo))
+    return land(
+        repo,
+        base,
+        changes,
+        strict=arguments.strict,
+        accept_suggestions=arguments.accept_suggestions,
+        committer=user_identity(repo),
+    )
 
 
 def _outcome(landing: Landing, target: str, repo: Repository) -> Outcome:

@@ -19,7 +19,16 @@ from pipeline.support.git import Repository
 from pipeline.support.remote import Remote
 
 _DOES_NOT_GO_WITH = {
-    "candidates": {"onto", "into", "branch", "push", "open_pr", "with_prerequisites", "mainline"},
+    "candidates": {
+        "onto",
+        "into",
+        "branch",
+        "push",
+        "open_pr",
+        "with_prerequisites",
+        "mainline",
+        "accept_suggestions",
+    },
     "into": {"branch", "push", "open_pr"},
     "since": {"onto", "into"},
     "pr": {"mainline"},
@@ -40,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=SEARCH_SECONDS,
         metavar="S",
         help="how long to look for those, a target (default: %(default)s; 0: not at all)",
+    )
+    what(
+        "--accept-suggestions",
+        action="store_true",
+        help="land what would only be suggested, and list it for review",
     )
     what("--candidates", action="store_true", help="list upstream's ROCm commits that a line lacks")
     what("--since", metavar="REF", help="where that list starts (default: the line's base)")
@@ -80,8 +94,8 @@ def _check(arguments: argparse.Namespace) -> None:
     if not given & {"onto", "into", "candidates"}:
         raise BadInput("Say where to pick to.", "Give --onto REF or --into SET.")
     for mode, others in _DOES_NOT_GO_WITH.items():
-        if mode in given and (clash := sorted(given & others)):
-            raise BadInput(f"--{mode} does not go with --{clash[0].replace('_', '-')}.", "Leave one out.")
+        if mode in given and (both := sorted(given & others)):
+            raise BadInput(f"--{mode} does not go with --{both[0].replace('_', '-')}.", "Leave one out.")
     if "line" in given and not given & {"into", "candidates"}:
         raise BadInput("--line has no effect here.", "Add --into SET, or leave it out.")
     if "into" in given and len(arguments.onto or ()) > 1:
@@ -93,7 +107,7 @@ def _check(arguments: argparse.Namespace) -> None:
 def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
     from pipeline.cli.stored import with_stored
     from pipeline.maintain.pick.into import by_hand_in_line, keep, pick_for_set
-    from pipeline.maintain.store import Refused, check_destination
+    from pipeline.maintain.store import CheckRefused, check_destination
     from pipeline.project.loading import Project
 
     project, line, steps = Project.current(), arguments.line, ""
@@ -111,7 +125,7 @@ def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
         return outcome
     try:
         stored = keep(project, arguments.into, line, repo, selection, result.backport)
-    except Refused as refused:
+    except CheckRefused as refused:
         result = replace(result, backport=replace(result.backport, landing=refused.landing))
         return _outcome(repo, selection, [result], steps)
     return with_stored(outcome, stored, project, None if arguments.onto else line)
@@ -142,7 +156,12 @@ def _outcome(
 
 
 def _options(repo: Repository, arguments: argparse.Namespace) -> PickOptions:
-    return PickOptions(user_identity(repo), arguments.with_prerequisites, arguments.search_seconds)
+    return PickOptions(
+        user_identity(repo),
+        arguments.with_prerequisites,
+        arguments.search_seconds,
+        arguments.accept_suggestions,
+    )
 
 
 def _select(repo: Repository, arguments: argparse.Namespace) -> Selection:

@@ -31,6 +31,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--as", dest="new_line", metavar="NAME", help="keep the line, and add the result as NAME"
     )
+    parser.add_argument(
+        "--accept-suggestions",
+        action="store_true",
+        help="land what would only be suggested, and list it for review",
+    )
     action = parser.add_mutually_exclusive_group()
     action.add_argument(
         "--dry-run", action="store_true", help="show every conflict and change; write nothing"
@@ -54,9 +59,9 @@ def run(arguments: Namespace) -> Outcome:
             {"aborted": aborted}, "The rebase was given up." if aborted else "No rebase is in progress."
         )
     if resumes:
-        rebased = rebase.go_on(project, request.line, arguments.skip)
+        rebased = rebase.go_on(project, request.line, arguments.skip, arguments.accept_suggestions)
     elif request.onto or request.source:
-        rebased = rebase.start(project, request, arguments.dry_run)
+        rebased = rebase.start(project, request, arguments.dry_run, arguments.accept_suggestions)
     else:
         raise BadInput("--onto is needed.", "To refresh a line on its own base, give the line's name.")
     return Outcome(rebased_json(rebased), rebased_text(rebased), 0 if rebased.saved else Conflict.exit_code)

@@ -59,6 +59,7 @@ def as_conflict(repo: Repository, patch: Landed, failed: Sequence[CheckResult]) 
         status=Status.CONFLICT,
         reason=reason,
         commit=None,
+        differences=(),
         edits=tuple(edits),
         conflicts=tuple(FileConflict(edit.path, reason) for edit in edits if edit.content is not None),
         suggestion="\n".join(map(evidence_text, failed)),

@@ -14,7 +14,9 @@ from pipeline.maintain.history import remember_resolutions
 from pipeline.maintain.refresh import move_pins, refresh
 from pipeline.maintain.replay_series import ReplayedSeries, SeriesReplay
 from pipeline.maintain.stopped import Progress
+from pipeline.maintain.superseded import bring_back_reverted
 from pipeline.maintain.target import Move, Request, find_move
+from pipeline.maintain.upstream_history import UpstreamHistory
 from pipeline.patching.landing import landing_text
 from pipeline.project.draft import Draft, Saved, drafting
 from pipeline.project.loading import Project
@@ -31,7 +33,9 @@ class Rebased:
     work_tree: Path | None = None  # where the conflict waits
 
 
-def start(project: Project, request: Request, dry_run: bool = False) -> Rebased:
+def start(
+    project: Project, request: Request, dry_run: bool = False, accept_suggestions: bool = False
+) -> Rebased:
     if not dry_run:
         project.require_writable()
     with drafting(project) as draft:
@@ -39,13 +43,16 @@ def start(project: Project, request: Request, dry_run: bool = False) -> Rebased:
             raise BadInput(
                 "Another rebase is in progress.", "Run `torchfork rebase` with --continue, --skip or --abort."
             )
-        return _run(draft, Progress(1, find_move(draft.project, request)), dry_run)
+        move = find_move(draft.project, request)
+        return _run(draft, Progress(1, move, accept_suggestions=accept_suggestions), dry_run)
 
 
-def go_on(project: Project, line: str | None, skip: bool) -> Rebased:
+def go_on(project: Project, line: str | None, skip: bool, accept_suggestions: bool = False) -> Rebased:
     """Take the work tree as the conflict's resolution, or with `skip` leave that patch out."""
     with drafting(project) as draft:
         progress = _progress_of(project, line)
+        if accept_suggestions:
+            progress = structs.replace(progress, accept_suggestions=True)
         stop = progress.stop
         if stop and skip:
             progress = structs.replace(progress, skipped=(*progress.skipped, stop.name), stop=None)
@@ -57,8 +64,12 @@ def go_on(project: Project, line: str | None, skip: bool) -> Rebased:
                 tree.hand_over_own_objects(shared)
                 _replay(Forks(draft), progress, keep_going=False)
                 draft = Draft(draft.project, draft.folder / "again")
-            by_hand = progress.by_hand | {stop.name: stopped.take_resolution(project, shared, stop)}
-            progress = structs.replace(progress, by_hand=by_hand, stop=None)
+            if resolved := stopped.take_resolution(project, shared, stop):
+                progress = structs.replace(
+                    progress, by_hand=progress.by_hand | {stop.name: resolved}, stop=None
+                )
+            else:
+                warn(f"Git has discarded {stop.name}, so its conflict starts over. --skip leaves it out.")
             stopped.save(project, progress)
         return _run(draft, progress, dry_run=False)
 
@@ -104,8 +115,11 @@ def _replay(forks: Forks, progress: Progress, keep_going: bool) -> ReplayedSerie
     old_fork = _old_fork(forks, move.line)
     draft.lines[move.new_line] = structs.replace(old, torch=move.torch, source=move.source)
     move_pins(draft, move.new_line, old, progress.skipped)
+    bring_back_reverted(forks, move.new_line, old)
+    history = UpstreamHistory(old_fork.base if old_fork else None, base, may_download=not keep_going)
+    decided = progress.skipped, progress.by_hand
     return SeriesReplay(
-        forks, move.new_line, old_fork, progress.skipped, progress.by_hand, keep_going
+        forks, move.new_line, old_fork, *decided, keep_going, progress.accept_suggestions, history
     ).replay()
 
 

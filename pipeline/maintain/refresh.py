@@ -9,7 +9,7 @@ from pipeline.fork.source import is_at_hand
 from pipeline.maintain.edits import Edit, make_edits, split
 from pipeline.maintain.forks import Forks, by_patch, content_of
 from pipeline.maintain.replay_series import ReplayedSeries
-from pipeline.patching.landing import Status
+from pipeline.patching.landing import Status, Step
 from pipeline.patching.patchfile import format_patch
 from pipeline.project.draft import Draft, Slot
 from pipeline.project.fork_yaml import Line
@@ -37,12 +37,17 @@ def move_pins(draft: Draft, line_name: str, old: Line, skipped: Collection[str])
     shared = minor(release(new)) in (minor(release(line)) for line in others)
     versions = f"=={release(new)}" if shared else f"=={minor(release(new))}.*"
     for slots in draft.slots.values():
-        settled = {slot.name for slot in slots if is_for(slot.entry, new) or is_superseded(slot.entry, new)}
-        for slot in [slot for slot in slots if slot.name not in settled and slot.name not in skipped]:
+        # One that is superseded on both bases goes along too, so that it is tried again on each.
+        ending = [slot for slot in slots if is_superseded(slot.entry, new) and takes(old, slot.entry)]
+        settled = {slot.name for slot in slots if is_for(slot.entry, new) or slot in ending}
+        for slot in [slot for slot in slots if slot.name not in skipped]:
             moved = replace(slot.entry, torch=versions)
-            if not (takes(old, slot.entry) and is_pinned(slot.entry, old) and takes(new, moved)):
+            if slot.name in settled or not (
+                is_for(slot.entry, old) and is_pinned(slot.entry, old) and is_for(moved, new)
+            ):
                 continue
-            if any(takes(line, slot.entry) for line in others):
+            settled.add(slot.name)
+            if any(is_for(slot.entry, line) for line in others):
                 split(draft, slot, moved, [slot.entry])
             else:
                 slot.entry = moved
@@ -54,7 +59,7 @@ def refresh(forks: Forks, line_name: str, old: Line, replayed: ReplayedSeries) -
     edits = []
     for name, slot in forks.slots(replayed.fork).items():
         landed = results[name]
-        if all(each.status == Status.UPSTREAMED for each in landed):
+        if all(each.status == Status.UPSTREAMED and each.step != Step.SUGGESTED for each in landed):
             _retire(draft, line_name, slot)
         elif not any(each.commit for each in landed):
             _leave_out(draft, line_name, old, slot)

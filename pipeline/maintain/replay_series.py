@@ -7,10 +7,12 @@ from itertools import groupby
 from pipeline.fork.selection import choose_series, patch_name
 from pipeline.fork.series import Fork
 from pipeline.maintain.forks import Forks
+from pipeline.maintain.upstream_history import UpstreamHistory
 from pipeline.patching.changes import Change
 from pipeline.patching.landing import (
     Landed,
     Landing,
+    Series,
     Status,
     Step,
     change_from_commit,
@@ -38,6 +40,8 @@ class SeriesReplay:
     skipped: Collection[str]
     by_hand: Mapping[str, str]  # a commit for each change, whose parent is the one it conflicted on
     keep_going: bool
+    accept_suggestions: bool
+    history: UpstreamHistory
 
     @property
     def _repo(self) -> Repository:
@@ -49,7 +53,7 @@ class SeriesReplay:
 
         def lander(onto: str, changes: Sequence[Change]) -> Landing:
             self._record(changes)
-            landing, parent = self._land_layer(onto, changes, self._old_commits()), onto
+            landing, parent = self._land_layer(onto, changes), onto
             for landed in landing.patches:
                 bases[landed.name], parents[landed.name] = onto, parent
                 parent = landed.commit or parent
@@ -61,12 +65,18 @@ class SeriesReplay:
         draft = self.forks.draft
         for change in changes:
             resolved = self.by_hand.get(change.name)
-            if resolved and (parent := self._repo.find(f"{resolved}^")):
-                file = record_resolution(self._repo, draft.folder / RESOLUTIONS, change, parent, resolved)
+            parent = self._repo.find(f"{resolved}^") if resolved else None
+            if (
+                not resolved
+                or not parent
+                or self._repo.find(parent, "tree") == self._repo.find(resolved, "tree")
+            ):
+                continue
+            if file := record_resolution(self._repo, draft.folder / RESOLUTIONS, change, parent, resolved):
                 draft.put(file.relative_to(draft.folder).as_posix(), file.read_bytes())
 
-    def _old_commits(self) -> dict[str, str]:
-        """The old fork's commits for the files that the line goes on using."""
+    def _in_old_fork(self) -> dict[str, Landed]:
+        """How the files that the line goes on using applied to its old base."""
         if self.old_fork is None:
             return {}
         line = self.forks.draft.lines[self.line_name]
@@ -74,32 +84,26 @@ class SeriesReplay:
         files = {choice.file for choice in series}
         names = {choice.name for choice in self.old_fork.series if choice.file in files}
         return {
-            landed.name: landed.commit
+            landed.name: landed
             for landed in self.old_fork.patches
-            if landed.commit and patch_name(landed.name) in names
+            if landed.status == Status.APPLIED and patch_name(landed.name) in names
         }
 
-    def _land_layer(self, onto: str, changes: Sequence[Change], old_commits: Mapping[str, str]) -> Landing:
-        """A file that was last written for an older base lacks its blobs. The old fork's commit has them."""
-        lacking = {c.name for c in changes if c.name in old_commits and not self._has_blobs(c)}
-        if lacking:
-            trial = land(self._repo, onto, changes, strict=True, keep_going=True, explain=False)
-            lacking -= {landed.name for landed in trial.patches if landed.portable}
-        exact = [
-            replace(change_from_commit(self._repo, old_commits[c.name]), name=c.name)
-            if c.name in lacking
-            else c
-            for c in changes
-        ]
-        landing = self._land_in_runs(onto, exact)
+    def _land_layer(self, onto: str, changes: Sequence[Change]) -> Landing:
+        """Each patch merges from the old fork, which every machine has, whatever base its file names."""
+        old = self._in_old_fork()
+        commits = {
+            c.name: change_from_commit(self._repo, str(old[c.name].commit)) for c in changes if c.name in old
+        }
+        base = next((commit.base for commit in commits.values()), None)
+        landing = self._land_in_runs(
+            onto, [_as_committed(c, commits[c.name], base) if c.name in old else c for c in changes]
+        )
         patches = (
-            replace(each, portable=False) if each.name in lacking else each for each in landing.patches
+            replace(each, portable=False) if each.name in old and not old[each.name].portable else each
+            for each in landing.patches
         )
         return replace(landing, patches=tuple(patches))
-
-    def _has_blobs(self, change: Change) -> bool:
-        edited = (file for file in change.files if file.old_path and file.hunks and file.old_mode != "160000")
-        return all(file.old_blob and self._repo.read(file.old_blob) is not None for file in edited)
 
     def _land_in_runs(self, onto: str, changes: list[Change]) -> Landing:
         """The engine lands each run of changes between those that a person has decided."""
@@ -114,11 +118,31 @@ class SeriesReplay:
                 patches.append(landed)
                 tip = landed.commit or tip
             else:
-                resolutions = self.forks.draft.folder / RESOLUTIONS
-                landing = land(self._repo, tip, run, resolutions=resolutions, keep_going=self.keep_going)
+                landing = self._land_run(tip, run, self._series(onto, changes, patches))
                 patches += landing.patches
                 tip, stopped = landing.last_good, stopped or landing.commit is None
         return Landing(onto, None if stopped else tip, tip, tuple(patches))
+
+    def _land_run(self, onto: str, run: list[Change], series: Series) -> Landing:
+        return land(
+            self._repo,
+            onto,
+            run,
+            accept_suggestions=self.accept_suggestions,
+            resolutions=self.forks.draft.folder / RESOLUTIONS,
+            keep_going=self.keep_going,
+            series=series,
+        )
+
+    def _series(self, onto: str, changes: list[Change], done: list[Landed]) -> Series:
+        uncommitted = [
+            (change, landed) for change, landed in zip(changes, done, strict=False) if not landed.commit
+        ]
+        return Series(
+            [change for change, landed in uncommitted if landed.status == Status.UPSTREAMED],
+            [change for change, landed in uncommitted if landed.status != Status.UPSTREAMED],
+            self.history.behind if onto == self.forks.base(self.line_name).commit else None,
+        )
 
     def _decision(self, change: Change, parent: str) -> Landed | None:
         if change.name in self.skipped:
@@ -128,9 +152,18 @@ class SeriesReplay:
             return None  # an earlier patch has changed since; the recorded resolution may still fit
         done = change_from_commit(self._repo, resolved)
         if not done.files:
-            return Landed(change.name, Status.UPSTREAMED, Step.RECORDED, f"{BY_HAND}, in upstream's favour")
+            return Landed(
+                change.name, Status.SKIPPED, reason=f"{BY_HAND} in upstream's favour, so it is left out"
+            )
         done = replace(done, name=change.name, message=change.message, author=change.author)
         (landed,) = land(self._repo, parent, [done], strict=True).patches
         if landed.commit is None:
             return None
         return replace(landed, status=Status.RESOLVED, step=Step.RECORDED, reason=BY_HAND, portable=False)
+
+
+def _as_committed(change: Change, commit: Change, base: str | None) -> Change:
+    """The commit's blobs with the file's hunks, which show whether the file still lands as it is."""
+    hunks = {file.new_path: file.hunks for file in change.files if file.new_path}
+    files = tuple(replace(file, hunks=hunks.get(file.new_path or "", ())) for file in commit.files)
+    return replace(change, files=files, base=base, commit=commit.commit)

@@ -26,6 +26,7 @@ class Stop(Section, frozen=True):
     name: str
     parent: str
     left: dict[str, str]  # each conflicted path, with a digest of what was written there
+    suggests_nothing: bool = False  # so a work tree without changes accepts the suggestion
 
 
 class Progress(Section, frozen=True):
@@ -34,6 +35,7 @@ class Progress(Section, frozen=True):
     skipped: tuple[str, ...] = ()
     by_hand: dict[str, str] = msgspec.field(default_factory=dict)
     stop: Stop | None = None
+    accept_suggestions: bool = False
 
 
 def tree_of_conflict(project: Project) -> WorkTree:
@@ -66,20 +68,21 @@ def forget(project: Project) -> None:
 
 
 def lay_out(project: Project, shared: Repository, parent: str, change: Change, landed: Landed) -> Stop:
-    """Check out `parent` with the conflict on top, as git itself would leave it."""
+    """Check out `parent` with the conflict on top, as git itself would leave it. A suggestion is staged."""
     tree = tree_of_conflict(project)
     tree.connect(shared)
     for marker in ("index.lock", "HEAD.lock"):  # from a killed run
         (tree.repo.git_dir / marker).unlink(missing_ok=True)
     tree.check_out("rebase", parent)
     tree.write({edit.path: edit for edit in landed.edits})
-    paths = [conflict.path for conflict in landed.conflicts]
+    paths = [conflict.path for conflict in landed.conflicts if not conflict.suggested]
     tree.set_index([line for path in paths for line in _stages(shared, parent, change, path)])
-    return Stop(landed.name, parent, {path: _digest(tree.folder / path) for path in paths})
+    left = {path: _digest(tree.folder / path) for path in paths}
+    return Stop(landed.name, parent, left, suggests_nothing=not paths and not landed.edits)
 
 
-def take_resolution(project: Project, shared: Repository, stop: Stop) -> str:
-    """The work tree as a commit on the stop's parent, in the shared repository."""
+def take_resolution(project: Project, shared: Repository, stop: Stop) -> str | None:
+    """The work tree as a commit on the stop's parent, in the shared repository; None if git has reset it."""
     tree = tree_of_conflict(project)
     tree.connect(shared)
     unmerged = tree.names("diff-files", "-z", "--name-only", "--diff-filter=U")
@@ -98,6 +101,9 @@ def take_resolution(project: Project, shared: Repository, stop: Stop) -> str:
     os.utime(copy, ns=(1, 1))  # older than every file, so that git trusts no cached time
     tree.repo.run("add", "--update", env={"GIT_INDEX_FILE": str(copy)})
     content = tree.repo.text("write-tree", env={"GIT_INDEX_FILE": str(copy)})
+    was_resolved = unmerged or stop.suggests_nothing or tree.repo.run("ls-files", "--resolve-undo")
+    if content == tree.repo.resolve(stop.parent, "tree") and not was_resolved:
+        return None
     commit = tree.repo.commit_tree(content, [stop.parent], stop.name)
     tree.hand_over(shared, commit, stop.parent)
     _require_sound(shared, stop, commit)

@@ -35,7 +35,7 @@ class Stored:
         return self.saved.text() if self.files else f"The set {self.set} has nothing new to take."
 
 
-class Refused(Conflict):
+class CheckRefused(Conflict):
     """A check fails after an automatic resolution."""
 
     def __init__(self, landing: Landing) -> None:
@@ -103,10 +103,10 @@ def _require_checks(draft: Draft, set_name: str, line: str, repo: Repository, la
         patches = (
             as_conflict(repo, each, failed) if each.name in guessed else each for each in landing.patches
         )
-        raise Refused(replace(landing, commit=None, patches=tuple(patches)))
+        raise CheckRefused(replace(landing, commit=None, patches=tuple(patches)))
 
 
-def essence(changes: Sequence[Change]) -> tuple[object, ...]:
+def edits_without_positions(changes: Sequence[Change]) -> tuple[object, ...]:
     """What a patch does, without the line numbers and object ids that other patches shift."""
     return tuple(
         (
@@ -123,7 +123,7 @@ def _add(
 ) -> list[Slot]:
     slots, tree = draft.slots[set_name], tree_of(repo, base)
     held = Counter(
-        essence(read_patches(draft.folder / slot.path, tree))
+        edits_without_positions(read_patches(draft.folder / slot.path, tree))
         for slot in slots
         if not line or is_for(slot.entry, draft.lines[line])
     )
@@ -133,7 +133,7 @@ def _add(
         file = draft.free_file(set_name, slug(read_commit(repo, commit).message.encode()))
         slot = Slot(set_name, PatchEntry(file, torch=versions, origin=origin))
         draft.put(slot.path, format_patch(repo, commit, base))
-        change = essence(read_patches(draft.folder / slot.path))
+        change = edits_without_positions(read_patches(draft.folder / slot.path))
         if held[change]:
             held[change] -= 1
             draft.put(slot.path, None)

@@ -7,10 +7,12 @@ from pipeline.patching.landing import landing_json, landing_text
 from pipeline.project.yamlstyle import stated_keys
 
 _WAYS_ON = """\
-The conflict is in {folder}. No file of the project has changed.
-  torchfork rebase --continue   after you have resolved it there
+The {what} is in {folder}. No file of the project has changed.
+  torchfork rebase --continue   {when}
   torchfork rebase --skip       to leave this patch out of the line
   torchfork rebase --abort      to give up"""
+_MARKED = ("conflict", "after you have resolved it there")
+_SUGGESTED = ("suggestion", "to accept it, with any edits that you make there")
 
 
 def rebased_json(rebased: Rebased) -> dict[str, object]:
@@ -29,5 +31,7 @@ def rebased_text(rebased: Rebased) -> str:
     if rebased.saved:
         parts.append(rebased.saved.text(done=not rebased.dry_run))
     if rebased.work_tree:
-        parts.append(_WAYS_ON.format(folder=rebased.work_tree))
+        is_suggested = rebased.fork.landing.conflicts[0].is_suggested
+        what, when = _SUGGESTED if is_suggested else _MARKED
+        parts.append(_WAYS_ON.format(what=what, when=when, folder=rebased.work_tree))
     return "\n".join(parts)

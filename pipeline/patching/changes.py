@@ -55,4 +55,4 @@ class Change:
     author: Identity | None
     files: tuple[FileChange, ...]
     base: str | None = None  # the commit it was written against, where recorded
-    commit: str | None = None  # the commit it was taken from; its files then have full blob ids, no hunks
+    commit: str | None = None  # the commit it was taken from; its files then have full blob ids

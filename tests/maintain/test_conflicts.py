@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import git
+from tests.helpers import commit, git
 from tests.maintain.shop import KERNEL, SETUP, changed, statuses
 
-CLASH = changed(KERNEL, "int step10 = 10;", "int step10 = tuned();")
+REWRITTEN = changed(KERNEL, "int step10 = 10;", "int step10 = tuned();")
 SOLVED = changed(KERNEL, "int step10 = 10;", "int step10 = 10 * tuned();")
 
 
 def stop(shop, files=None):
-    shop.release("2.5.0", files or {"kernel.cpp": CLASH})
+    shop.release("2.5.0", files or {"kernel.cpp": REWRITTEN})
     return Path(shop.run("rebase", "--onto", "v2.5.0", code=3)["work_tree"])
 
 
@@ -78,13 +78,13 @@ def test_a_conflict_without_markers_must_be_acknowledged(shop):
     tree = stop(shop, {"kernel.cpp": None})
     assert "kernel.cpp" in shop.refusal("rebase", "--continue", code=3)
     git(tree, "rm", "-q", "kernel.cpp")
-    assert statuses(shop.run("rebase", "--continue"))["kernel"] == "upstreamed"
-    assert shop.entries()[0]["superseded"] == ">=2.5"
+    assert statuses(shop.run("rebase", "--continue"))["kernel"] == "skipped"
+    assert shop.entries()[0] == {"file": "kernel.patch", "torch": "<2.5"}
 
 
 def test_two_conflicts_and_nothing_is_written_until_the_last(shop, tmp_path):
     before = shop.snapshot()
-    tree = stop(shop, {"kernel.cpp": CLASH, "setup.py": SETUP + "rocm = find()\n"})
+    tree = stop(shop, {"kernel.cpp": REWRITTEN, "setup.py": SETUP + "rocm = find()\n"})
     (tree / "kernel.cpp").write_text(SOLVED)
     assert statuses(shop.run("rebase", "--continue", code=3)) == {"kernel": "resolved", "setup": "conflict"}
     assert shop.snapshot() == before
@@ -117,7 +117,7 @@ def test_skip_from_any_state_keeps_the_file(shop, mishap):
     mishap(stop(shop))
     assert statuses(shop.run("rebase", "--skip")) == {"kernel": "skipped", "setup": "applied"}
     assert shop.entries() == [{"file": "kernel.patch", "torch": "<2.5"}, {"file": "setup.patch"}]
-    assert (shop.code("kernel.cpp"), "= 100;" in shop.code("kernel.cpp", "old")) == (CLASH, True)
+    assert (shop.code("kernel.cpp"), "= 100;" in shop.code("kernel.cpp", "old")) == (REWRITTEN, True)
 
 
 @pytest.mark.parametrize("mishap", [nothing, shutil.rmtree, lose_repository, leave_lock, spoil_state])
@@ -136,3 +136,53 @@ def test_continue_lays_a_deleted_work_tree_out_again(shop):
     shutil.rmtree(tree)
     shop.run("rebase", "--continue", code=3)
     assert "<<<<<<<" in (tree / "kernel.cpp").read_text()
+
+
+@pytest.mark.parametrize("discard", [["reset", "--hard"], ["checkout", "--force", "HEAD"]])
+def test_a_conflict_that_git_has_discarded_starts_over(shop, discard):
+    before = shop.snapshot()
+    tree = stop(shop)
+    git(tree, *discard)
+    assert statuses(shop.run("rebase", "--continue", code=3))["kernel"] == "conflict"
+    assert "<<<<<<<" in (tree / "kernel.cpp").read_text()
+    assert shop.snapshot() == before
+
+
+def test_a_stop_prints_its_conflict_and_a_count_and_names_upstreams_commit(shop):
+    shop.release("2.5.0", {"setup.py": SETUP + "rocm = find()\n"})
+    text = shop.text("rebase", "--onto", "v2.5.0", code=3)
+    assert "fixes/setup" in text and "fixes/kernel" not in text
+    assert "1 applied, 1 conflict" in text
+    assert "Release 2.5.0" in text
+
+
+def test_the_history_of_a_remote_is_fetched_to_explain_a_conflict(shop):
+    shop.rewrite("fork.yaml", "../upstream", shop.upstream.as_uri())
+    commit(shop.upstream, {"kernel.cpp": REWRITTEN}, "Tune every step")
+    shop.release("2.5.0", {})
+    [patch, _] = shop.run("rebase", "--onto", "v2.5.0", code=3)["results"][0]["patches"]
+    assert [each["subject"] for each in patch["upstream_commits"]] == ["Tune every step"]
+
+
+def test_a_suggestion_is_ready_in_the_work_tree_and_one_continue_accepts_it(shop):
+    tree = stop(shop, {"setup.py": SETUP + "import tools\ntools.start()\n"})
+    wanted = SETUP + "import tools\ntools.start()\nrocm = True\n"
+    assert ((tree / "setup.py").read_text(), git(tree, "status", "--porcelain")) == (wanted, "M  setup.py")
+    assert statuses(shop.run("rebase", "--continue"))["setup"] == "resolved"
+    assert shop.code("setup.py") == wanted
+
+
+def test_accept_suggestions_lands_them_and_lists_them(shop):
+    shop.release("2.5.0", {"setup.py": SETUP + "start()\n"})
+    text = shop.text("rebase", "--onto", "v2.5.0", "--accept-suggestions")
+    assert "Accepted suggestions, to review: fixes/setup" in text
+    assert shop.code("setup.py") == SETUP + "start()\nrocm = True\n"
+
+
+def test_a_skipped_patch_is_named_as_the_cause_of_a_later_conflict(shop):
+    commit(shop.upstream, {"kernel.cpp": changed(KERNEL, "= 10;", "= 100;")})
+    shop.patch("setup", {"kernel.cpp": changed(KERNEL, "= 10;", "= 200;")})
+    stop(shop)
+    reason = shop.run("rebase", "--skip", code=3)["results"][0]["patches"][1]["reason"]
+    assert "it builds on fixes/kernel, which did not land" in reason
+    assert "upstream" not in reason

@@ -9,7 +9,7 @@ from tests.maintain.shop import KERNEL, SETUP, changed, statuses
 
 NEAR = changed(KERNEL, "= 8;", "= 80;")  # inside the patch's context
 FIXED = changed(KERNEL, "= 10;", "= 100;")
-CLASH = changed(KERNEL, "int step10 = 10;", "long other(void);")
+REWRITTEN = changed(KERNEL, "int step10 = 10;", "long other(void);")
 
 
 def test_only_the_file_that_needs_fresh_context_is_rewritten(shop):
@@ -169,7 +169,7 @@ def test_a_mailbox_loses_only_the_commit_that_upstream_took(shop):
 @pytest.mark.parametrize("command", [["rebase", "--dry-run"], ["status"]])
 def test_a_preview_shows_every_conflict_and_writes_nothing(shop, command):
     shop.release("2.5.0", {"kernel.cpp": NEAR})
-    shop.release("2.6.0", {"kernel.cpp": CLASH, "setup.py": None})
+    shop.release("2.6.0", {"kernel.cpp": REWRITTEN, "setup.py": None})
     before = shop.snapshot()
     assert "would write patches/fixes/kernel.patch" in shop.text(*command, "--onto", "v2.5.0")
     output = shop.run(*command, "--onto", "v2.6.0", code=0 if command == ["status"] else 3)

@@ -24,7 +24,7 @@ _PATH = re.compile(
 
 
 @dataclass(frozen=True)
-class Candidate:
+class MissingCommit:
     commit: Commit
     matched: tuple[str, ...]  # of "subject", "label" and "path"
     status: str  # applied, resolved or conflict, were it picked alone
@@ -43,7 +43,7 @@ def find_candidates(
     labelled: Collection[int],
     origins: Collection[str],
     own: Sequence[Commit],
-) -> list[Candidate]:
+) -> list[MissingCommit]:
     """`upstream` is oldest first. `origins` are the commits and pull requests that the fork's sets name.
 
     `own` is what the fork has and upstream's branch has not: its patches, and the release branch under it.
@@ -51,7 +51,7 @@ def find_candidates(
     paths = _paths(repo, upstream)
     taken = _taken(upstream, origins, own)
     reverts = [commit for commit in upstream if re.match("revert|back out", commit.subject, re.IGNORECASE)]
-    candidates: list[Candidate] = []
+    candidates: list[MissingCommit] = []
     with status_line() as show:
         for number, commit in enumerate(upstream):
             matched = _matched(commit, paths.get(commit.id, ()), labelled)
@@ -65,7 +65,7 @@ def find_candidates(
                 )
                 conflicts = tuple(conflict.path for conflict in landed.conflicts)
                 revert = next((revert.id for revert in later), None)
-                candidates.append(Candidate(commit, matched, str(landed.status), conflicts, revert))
+                candidates.append(MissingCommit(commit, matched, str(landed.status), conflicts, revert))
     return candidates
 
 

@@ -6,7 +6,7 @@ from pipeline.fork.series import make_fork
 from pipeline.maintain.pick.backport import Backport, PickOptions, backport
 from pipeline.maintain.pick.run import cherry_pick_command
 from pipeline.maintain.pick.selection import Selection
-from pipeline.maintain.pick.targets import Target
+from pipeline.maintain.pick.targets import PickBranch
 from pipeline.maintain.pick.workbench import workbench
 from pipeline.maintain.store import Stored, end_of_set, store
 from pipeline.project.loading import Project
@@ -19,12 +19,12 @@ def pick_for_set(
     """Pick onto the line's fork as it is at the end of the set, which is where the patches will land."""
     whole = make_fork(project, line)
     repo = workbench(whole.repo, source)
-    picked = backport(repo, selection, Target(line, whole.require_commit()), options)
+    picked = backport(repo, selection, PickBranch(line, whole.require_commit()), options)
     names = list(project.sets)
     if set_name not in names[:-1] or picked.landing.commit == picked.landing.base:
         return repo, picked
     part = end_of_set(project, set_name, line)
-    return repo, backport(repo, selection, Target(line, part.require_commit()), options)
+    return repo, backport(repo, selection, PickBranch(line, part.require_commit()), options)
 
 
 def keep(

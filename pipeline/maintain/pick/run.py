@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pipeline.maintain.pick.backport import Backport, PickOptions, backport
 from pipeline.maintain.pick.publish import Proposal, Published, Publisher, marked
 from pipeline.maintain.pick.selection import Selection
-from pipeline.maintain.pick.targets import Target, local_target, remote_target
+from pipeline.maintain.pick.targets import PickBranch, local_target, remote_target
 from pipeline.patching.landing import check_branch, move_branch
 from pipeline.support.errors import BadInput, Conflict, TorchforkError
 from pipeline.support.git import Repository
@@ -75,7 +75,7 @@ def cherry_pick_command(selection: Selection, result: Backport) -> list[str]:
     ]
 
 
-def default_branch(selection: Selection, target: Target) -> str:
+def default_branch(selection: Selection, target: PickBranch) -> str:
     what = f"pr-{selection.pull.number}" if selection.pull else selection.commits[-1].id[:12]
     return f"backport/{what}/" + re.sub("[~^:]", "-", target.name)  # a local target may be any revision
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pipeline.fork.series import Fork, make_fork
 from pipeline.github.client import Client
 from pipeline.github.hosted import Hosted, name_in_url
-from pipeline.maintain.pick.candidates import LABELS, Candidate, find_candidates, pull_number
+from pipeline.maintain.pick.candidates import LABELS, MissingCommit, find_candidates, pull_number
 from pipeline.maintain.pick.history import Commit, log
 from pipeline.maintain.pick.pulls import trunk
 from pipeline.maintain.pick.workbench import upstream_history, workbench
@@ -30,7 +30,7 @@ class Survey:
     since: str
     upstream: Upstream
     examined: int
-    candidates: list[Candidate]
+    candidates: list[MissingCommit]
     warnings: tuple[str, ...]
 
     def json(self) -> dict[str, object]:
@@ -115,7 +115,7 @@ def _labelled(github: str, commits: list[Commit]) -> tuple[set[int], tuple[str, 
     return set().union(*numbers), ()
 
 
-def _candidate_json(candidate: Candidate) -> dict[str, object]:
+def _candidate_json(candidate: MissingCommit) -> dict[str, object]:
     return {
         "commit": candidate.commit.id,
         "subject": candidate.commit.subject,

@@ -11,26 +11,26 @@ from pipeline.support.remote import Remote
 
 
 @dataclass(frozen=True)
-class Target:
+class PickBranch:
     name: str
     commit: str
 
 
-def local_target(repo: Repository, text: str, remote: str) -> Target:
+def local_target(repo: Repository, text: str, remote: str) -> PickBranch:
     """Any revision; else a branch that so far only `remote` has; else a version's branch."""
     if commit := repo.find(text):
-        return Target(text, commit)
+        return PickBranch(text, commit)
     branches = _branches(repo, f"refs/remotes/{remote}/") | _branches(repo, "refs/heads/")
     name = choose_branch(text, branches, "The repository")
-    return Target(name, branches[name])
+    return PickBranch(name, branches[name])
 
 
-def remote_target(remote: Remote, text: str) -> Target:
+def remote_target(remote: Remote, text: str) -> PickBranch:
     """The branch as the remote has it now, so that no unpushed local commit is published with the pick."""
     if text not in remote.branches:
         text = text.removeprefix("refs/heads/").removeprefix(f"{remote.name}/")
     name = choose_branch(text, remote.branches, f"The remote {remote.name}")
-    return Target(name, remote.fetch_branch(name))
+    return PickBranch(name, remote.fetch_branch(name))
 
 
 def choose_branch(text: str, branches: Collection[str], where: str) -> str:

@@ -1,7 +1,9 @@
 """The one engine behind apply, fork, rebase and pick."""
 
-from pipeline.patching.landing.commits import change_from_commit
-from pipeline.patching.landing.engine import land
+from pipeline.patching.landing.attempt import Attempt
+from pipeline.patching.landing.commits import change_from_commit, files_between
+from pipeline.patching.landing.engine import Series, land
+from pipeline.patching.landing.history import History
 from pipeline.patching.landing.model import (
     Difference,
     FileConflict,
@@ -14,20 +16,23 @@ from pipeline.patching.landing.model import (
 from pipeline.patching.landing.refs import check_branch, move_branch, user_identity
 from pipeline.patching.landing.render import landing_json, landing_text
 from pipeline.patching.landing.resolutions import record_resolution
-from pipeline.patching.merge.result import Step, has_markers
+from pipeline.patching.merge.result import Step
 
 __all__ = [
+    "Attempt",
     "Difference",
     "FileConflict",
     "FileEdit",
+    "History",
     "Landed",
     "Landing",
+    "Series",
     "Status",
     "Step",
     "UpstreamCommit",
     "change_from_commit",
     "check_branch",
-    "has_markers",
+    "files_between",
     "land",
     "landing_json",
     "landing_text",

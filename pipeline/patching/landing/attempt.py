@@ -1,17 +1,19 @@
 """Landing one change on the tree, without writing anything."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from pipeline.patching.changes import Change, FileChange
 from pipeline.patching.landing.baseline import Baseline
 from pipeline.patching.landing.checks import checked
 from pipeline.patching.landing.files import FileResult, Job, land_file, stop
-from pipeline.patching.landing.moved import Follower
+from pipeline.patching.landing.moved import Follower, vanished
 from pipeline.patching.landing.originals import Originals
 from pipeline.patching.landing.renames import in_renamed_folder, lacks_folder, renamed_file
 from pipeline.patching.landing.tree import File, Tree
 from pipeline.patching.merge.result import Step
+from pipeline.patching.work import TooMuchWork, limited_work
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Attempt:
     @property
     def stopped(self) -> bool:
         return any(result.stopped for result in self.results)
+
+    @property
+    def has_doubts(self) -> bool:
+        return any(result.doubts for result in self.results)
 
 
 class Lander:
@@ -36,14 +42,26 @@ class Lander:
         # A rename frees its path first, so that two files can swap names.
         pending: dict[str, File | None] = {path: None for file in change.files if (path := _leaves(file))}
         pending |= {result.job.path: result.file for result in settled}
-        for file in change.files:
-            results.append(self._land(change, file, pending))
-            pending[results[-1].job.path] = results[-1].file
-        if any(result.merge and (result.merge.clashes or result.merge.vanished) for result in results):
-            results = Follower(self.tree, self.baseline(change), results, self.strict).follow()
+        # A strict merge adapts nothing, and must give the same fork however large its files are.
+        with nullcontext() if self.strict else limited_work():
+            for file in change.files:
+                results.append(self._land(change, file, pending))
+                pending[results[-1].job.path] = results[-1].file
+        if any(result.merge and (result.merge.conflicts or vanished(result.merge)) for result in results):
+            results = self._followed(change, results)
         files = self._changed(results)
         results = checked(self.tree, results, files, lambda: self.baseline(change))
         return Attempt(tuple(results), self._changed(results) if any(r.problem for r in results) else files)
+
+    def _followed(self, change: Change, results: list[FileResult]) -> list[FileResult]:
+        follower = Follower(self.tree, self.baseline(change), results, self.strict)
+        try:
+            with limited_work():
+                follower.follow()
+        except TooMuchWork as error:
+            doubt = f"its code may have moved, but {error}"
+            return [replace(r, doubt=doubt) if r.merge and vanished(r.merge) else r for r in follower.results]
+        return follower.results
 
     def baseline(self, change: Change) -> Baseline | None:
         return self.originals.baseline(change, guess=not self.strict)
@@ -89,18 +107,14 @@ class Lander:
         if file.new_path is None or _leaves(file):
             return stop(job, f"upstream renamed {file.old_path} to {path}")
         moved = self._job(change, file, job.path if file.is_copy else path, self.tree.get(path))
-        return replace(land_file(moved, self.strict), portable=False)
+        doubt = "" if baseline else f"only its content shows that {file.old_path} became this file"
+        return replace(land_file(moved, self.strict), portable=False, doubt=doubt)
 
     def _job(self, change: Change, file: FileChange, path: str, ours: File | None) -> Job:
         blob = self.tree.id_of(ours) if ours else ""
         is_old, is_new = (bool(named and blob.startswith(named)) for named in (file.old_blob, file.new_blob))
         versions = self.originals.versions(change, file, ours)
-
-        def ancestor() -> bytes | None:
-            baseline = self.originals.baseline(change)
-            return baseline.read_ancestor(path) if baseline else None
-
-        return Job(file, path, ours, versions, is_old, is_new and not is_old, _leaves(file), ancestor)
+        return Job(file, path, ours, versions, is_old, is_new and not is_old, _leaves(file))
 
     def _changed(self, results: Sequence[FileResult]) -> dict[str, File | None]:
         files: dict[str, File | None] = {result.job.leaves: None for result in results if result.job.leaves}

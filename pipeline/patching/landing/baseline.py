@@ -41,16 +41,6 @@ class Baseline:
         blobs = {path: blob for path in paths if (blob := self.changed[path][0])}
         return zip(blobs, read_blobs(self._tree.repo, blobs.values()), strict=True)
 
-    @cached_property
-    def ancestor(self) -> str | None:
-        """Where the histories of the base and the target part, if the repository shows it."""
-        done = self._tree.repo.attempt("merge-base", self.commit, self._tree.commit)
-        return done.stdout.decode().strip() or None
-
-    def read_ancestor(self, path: str) -> bytes | None:
-        """Empty for a file that is younger; None where the histories never met."""
-        return (self._tree.repo.read(f"{self.ancestor}:{path}") or b"") if self.ancestor else None
-
 
 def contents(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     """The regular files among `paths`, read in bulk."""

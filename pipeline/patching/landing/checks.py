@@ -7,8 +7,11 @@ from pipeline.patching.landing.baseline import Baseline
 from pipeline.patching.landing.deleted import Deletions, has_new_code
 from pipeline.patching.landing.files import FileResult, is_text
 from pipeline.patching.landing.tree import File, Tree, folders_of
-from pipeline.patching.merge.guards import adds_markers, objection
-from pipeline.patching.merge.result import Step
+from pipeline.patching.merge.guard import AS_GIT_WOULD
+from pipeline.patching.merge.names import orphans
+from pipeline.patching.merge.result import Step, count_markers
+from pipeline.patching.merge.syntax import breaks_syntax
+from pipeline.patching.structure.source import Source
 
 Files = Mapping[str, File | None]
 
@@ -40,9 +43,20 @@ def _contents(result: FileResult) -> tuple[bytes, bytes]:
 
 
 def _file_problem(result: FileResult) -> str:
-    if adds_markers(*_contents(result)):
+    (ours, content), merge = _contents(result), result.merge
+    if count_markers(content) > count_markers(ours):
         return "the patch itself adds conflict markers"
-    return (result.merge and objection(result.job.path, result.merge, result.job.versions)) or ""
+    if not merge or not merge.sides:
+        return ""
+    merged, is_adapted = (
+        Source(content, merge.sides.language),
+        bool(merge.steps - {*AS_GIT_WOULD}),
+    )
+    if breaks_syntax(result.job.path, merge.sides, merged, is_adapted):
+        return "the file would no longer parse"
+    if Step.MOVED not in merge.steps and (names := orphans(merge.sides, merged)):
+        return f"it would use {b', '.join(names).decode()}, whose definition the other side has removed"
+    return ""
 
 
 def _without_deleted_names(
@@ -57,7 +71,7 @@ def _without_deleted_names(
         return result
     advice = f"Rewrite the patch without {name}, or land the commit that adds it first."
     return replace(
-        result, problem=f"it uses {name}, which the patch's base has and upstream does not", suggestion=advice
+        result, problem=f"it uses {name}, which the patch's base has and upstream does not", advice=advice
     )
 
 

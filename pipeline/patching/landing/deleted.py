@@ -8,9 +8,8 @@ from functools import lru_cache
 from pipeline.patching.landing.baseline import Baseline, contents
 from pipeline.patching.landing.tree import File, Tree
 from pipeline.patching.merge.diff import split_lines
-from pipeline.patching.merge.language import Language, code_only, language_of
 from pipeline.patching.merge.names import defines, names_code, new_code
-from pipeline.patching.merge.text import WORD
+from pipeline.patching.structure.language import NAME, Language, code_only, language_of
 from pipeline.support.git import Repository
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*[<"]([^>"]+)', re.MULTILINE)
@@ -19,14 +18,15 @@ _FROM_IMPORT = re.compile(rb"^\s*from\s+(\.*)([\w.]*)\s+import\s+(\([^)]*|.*)", 
 _IMPORT = re.compile(rb"^\s*import\s+(\w+)", re.MULTILINE)
 _DOTTED = re.compile(rb"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)+")
 _MODULE_FILE = re.compile(r"(/__init__)?\.(py|pyi|pyx)(\.in)?$")
+_WITH_NAMES = (Language.PYTHON, Language.C, Language.CMAKE)
 _TO_WORDS = bytes(byte if chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(128)).ljust(256)
 
 
 def has_new_code(path: str, ours: bytes, result: bytes) -> bool:
     language = language_of(path)
     lines = b"".join(sorted(set(split_lines(result)) - set(split_lines(ours))))
-    return language is not Language.OTHER and any(
-        WORD.search(code_only(line, language)) for line in split_lines(lines)
+    return language in _WITH_NAMES and any(
+        NAME.search(code_only(line, language)) for line in split_lines(lines)
     )
 
 
@@ -89,10 +89,10 @@ class Deletions:
             return False
         submodule = f"{_MODULE_FILE.sub('', file)}/{name.decode()}"
         exists = any(path.startswith((submodule + ".", submodule + "/")) for path in self._paths())
-        return not exists and name not in WORD.findall(code_only(current.content, Language.PYTHON))
+        return not exists and name not in NAME.findall(code_only(current.content, Language.PYTHON))
 
     def _names(self, language: Language, ours: bytes, added: bytes) -> Iterator[str]:
-        names = set(WORD.findall(added)).difference(WORD.findall(names_code(ours, language)))
+        names = set(NAME.findall(added)).difference(NAME.findall(names_code(ours, language)))
         if language is Language.PYTHON:  # a bare name is the file's own matter, which the merge has checked
             names &= set(re.findall(rb"\.(\w+)", added))
         changed = [path for path in self._baseline.changed if language_of(path) is language]
@@ -125,7 +125,7 @@ class Deletions:
         sources = (
             path
             for path in paths
-            if language_of(path) is not Language.OTHER or path.endswith((".yaml", ".td", ".proto", ".fbs"))
+            if language_of(path) in _WITH_NAMES or path.endswith((".yaml", ".td", ".proto", ".fbs"))
         )
         return any(
             name in content

@@ -1,17 +1,19 @@
 """Landing one file of a change: creating, deleting or editing it."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from pipeline.patching.changes import FileChange
 from pipeline.patching.landing.originals import Versions
 from pipeline.patching.landing.tree import REGULAR, File, is_regular
 from pipeline.patching.merge.binary import is_binary
-from pipeline.patching.merge.context import by_context, unplaced
-from pipeline.patching.merge.diff import edits, split_lines
-from pipeline.patching.merge.file import merge_file, merge_hunks, merge_strictly
-from pipeline.patching.merge.hunks import hunks_of
+from pipeline.patching.merge.context import by_context
+from pipeline.patching.merge.diff import split_lines
+from pipeline.patching.merge.file import merge_file, merge_hunks, merge_strictly, nothing_merged
 from pipeline.patching.merge.result import Merge, Step
-from pipeline.patching.merge.sides import Ancestor, no_ancestor
+from pipeline.patching.structure.language import language_of
+from pipeline.patching.structure.source import Source
+from pipeline.patching.work import TooMuchWork, allow
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,51 @@ class Job:
     is_old: bool = False  # upstream's file is the one that the patch's index line names
     is_new: bool = False
     leaves: str | None = None  # the path that a rename frees
-    ancestor: Ancestor = no_ancestor
 
 
 @dataclass(frozen=True)
 class FileResult:
     job: Job
-    file: File | None  # with markers where `merge` has clashes
+    file: File | None  # with markers where `merge` has conflicts
     step: Step
     merge: Merge | None = None
     problem: str = ""
     portable: bool = True
-    suggestion: str = ""
+    advice: str = ""
+    doubt: str = ""  # of the whole file's result
 
     @property
     def stopped(self) -> bool:
-        return bool(self.problem or (self.merge and self.merge.clashes))
+        return bool(self.problem or (self.merge and self.merge.conflicts))
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why the result is only a suggestion."""
+        return [*filter(None, [self.doubt]), *(self.merge.doubts if self.merge else ())]
+
+    @property
+    def disputed_lines(self) -> set[bytes]:
+        """What only one of upstream and the base has, in a conflict or around a doubt. They are stripped."""
+        merge = self.merge or Merge([])
+        sides = [(merge.ours[each.start : each.end], each.base) for each in merge.conflicts]
+        for each in (splice for splice in merge.splices if splice.doubt):
+            base = merge.sides.base.lines if merge.sides else []
+            sides.append(
+                (
+                    merge.ours[max(0, each.start - 2) : each.end + 2],
+                    base[max(0, each.edit.start - 2) : each.edit.end + 2],
+                )
+            )
+        return {
+            line for one, other in sides for line in {*map(bytes.strip, one)} ^ {*map(bytes.strip, other)}
+        }
+
+    @property
+    def added_lines(self) -> set[bytes]:
+        if not self.job.versions:
+            return {line for hunk in self.job.change.hunks for line in hunk.added}
+        old, new = (Counter(split_lines(version)) for version in self.job.versions)
+        return set(new - old)
 
     @property
     def steps(self) -> set[Step]:
@@ -50,15 +81,18 @@ class FileResult:
 
 
 def land_file(job: Job, strict: bool) -> FileResult:
-    if job.change.old_path is None:
-        return _create(job)
     if job.change.new_path is None:
         return _delete(job)
-    return _edit(job, job.ours, strict) if job.ours else _missing(job)
+    try:
+        if job.change.old_path is None:
+            return _create(job)
+        return _edit(job, job.ours, strict) if job.ours else _missing(job)
+    except TooMuchWork as error:
+        return stop(job, str(error), "Merge this file with `git mergetool`, or generate it again.")
 
 
-def stop(job: Job, problem: str, suggestion: str = "") -> FileResult:
-    return FileResult(job, job.ours, Step.THREE_WAY, problem=problem, suggestion=suggestion)
+def stop(job: Job, problem: str, advice: str = "") -> FileResult:
+    return FileResult(job, job.ours, Step.THREE_WAY, problem=problem, advice=advice)
 
 
 def is_text(file: File) -> bool:
@@ -93,11 +127,11 @@ def _delete(job: Job) -> FileResult:
 
 
 def _missing(job: Job) -> FileResult:
-    hunks = job.change.hunks
-    if job.versions and not any(map(is_binary, job.versions)):
-        old, new = map(split_lines, job.versions)
-        hunks = tuple(hunk for edit in edits(old, new) for hunk in hunks_of(old, new, [edit], context=6))
-    merge = Merge([], (), tuple(unplaced([], hunk, []) for hunk in hunks))
+    merge = None
+    if job.versions and not any(map(is_binary, job.versions)):  # its conflicts say what to look for elsewhere
+        merge = nothing_merged(job.path, *job.versions)
+    elif not job.versions:
+        merge = merge_hunks(job.path, b"", job.change.hunks)
     return FileResult(job, None, Step.THREE_WAY, merge, "upstream has no such file")
 
 
@@ -122,9 +156,10 @@ def _edit(job: Job, ours: File, strict: bool) -> FileResult:
         return stop(job, f"upstream has pointed it elsewhere, at {ours.content.decode(errors='replace')}")
     if change.is_binary or (not change.hunks and any(map(is_binary, (ours.content, old or b"", new or b"")))):
         return stop(job, "upstream and the patch both changed this binary file")
+    allow(len(ours.content))  # so that a change to many files does not run out on its plain ones
     merge = _merge(job, ours, strict)
     content = merge.content()
-    portable = not merge.clashes and _context_gives(job, ours, content)
+    portable = not merge.conflicts and not merge.doubts and _context_gives(job, ours, content)
     return FileResult(job, File(mode, content), Step.THREE_WAY, merge, portable=portable)
 
 
@@ -141,12 +176,12 @@ def _merge(job: Job, ours: File, strict: bool) -> Merge:
     base, theirs = job.versions
     if strict and job.change.hunks:
         return merge_strictly(job.path, base, ours.content, theirs, job.change.hunks)
-    return merge_file(job.path, base, ours.content, theirs, strict, job.ancestor)
+    return merge_file(job.path, base, ours.content, theirs, strict)
 
 
 def _context_gives(job: Job, ours: File, content: bytes) -> bool:
-    merge = by_context(split_lines(ours.content), job.change.hunks)
-    return bool(job.change.hunks) and not merge.clashes and merge.content() == content
+    hunks = job.change.hunks
+    return bool(hunks) and by_context(Source(ours.content, language_of(job.path)), hunks) == content
 
 
 def _loosely(content: bytes) -> list[bytes]:

@@ -30,6 +30,7 @@ class FileConflict:
     reason: str
     excerpt: str = ""  # the conflicting lines, with diff3 markers
     suggestion: str = ""
+    suggested: bool = False  # the file has a likely result in place of markers
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class Landed:
     edits: tuple[FileEdit, ...] = ()  # after a conflict: every file of the change, marked where it conflicts
     upstream_commits: tuple[UpstreamCommit, ...] = ()
     suggestion: str = ""
+
+    @property
+    def is_suggested(self) -> bool:
+        """Whether it is a conflict whose every file has a likely result."""
+        return bool(self.conflicts) and all(conflict.suggested for conflict in self.conflicts)
 
 
 @dataclass(frozen=True)

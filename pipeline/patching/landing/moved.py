@@ -1,23 +1,33 @@
 """Looking through the tree for the code that a change's stopped edits were meant for."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from pipeline.patching.changes import FileChange, Hunk
 from pipeline.patching.landing.baseline import Baseline, contents
 from pipeline.patching.landing.files import FileResult, Job
 from pipeline.patching.landing.tree import Tree
+from pipeline.patching.merge.alignment import shared_definitions
 from pipeline.patching.merge.binary import is_binary
-from pipeline.patching.merge.diff import split_lines
-from pipeline.patching.merge.language import Language, language_of
-from pipeline.patching.merge.locate import Fragment
-from pipeline.patching.merge.moves import Candidate, Home, find_homes
-from pipeline.patching.merge.result import Clash, Merge, Step
-from pipeline.patching.merge.text import WORD, Text
+from pipeline.patching.merge.context import by_context
+from pipeline.patching.merge.diff import Edit, Lines
+from pipeline.patching.merge.file import merge_hunks
+from pipeline.patching.merge.hunks import hunk_of
+from pipeline.patching.merge.moves import homes_in_other_file, homes_in_own_file, telling_lines
+from pipeline.patching.merge.result import Conflict, Merge, Splice, Step
+from pipeline.patching.merge.sides import Sides
+from pipeline.patching.structure.language import NAME, Language, language_of
+from pipeline.patching.structure.source import Source
+from pipeline.patching.work import spend
 
-_MOST_FILES_COMPARED = 8
-_MOST_EDITS_FOLLOWED = 60  # a change with more stopped edits is a rewrite
+
+class _Home(NamedTuple):
+    path: str
+    merge: Merge  # with conflicts where upstream also changed the moved lines
+
+    def __str__(self) -> str:
+        return f"{self.path}:{min(self.merge.starts) + 1}"
 
 
 class Follower:
@@ -29,145 +39,148 @@ class Follower:
         self._tree = tree
         self._baseline = baseline
         self._strict = strict
-        self._results = list(results)
+        self.results = list(results)
         self._pools: dict[tuple[Language, str], dict[str, bytes]] = {}
-        self._texts: dict[bytes, Text] = {}
+        self._sources: dict[bytes, Source] = {}
 
-    def follow(self) -> list[FileResult]:
-        self._reopen_deletions()
-        strays = [(number, clash) for number, result in enumerate(self._results) for clash in _strays(result)]
-        if sum(len(clash.hunks) for _, clash in strays) <= _MOST_EDITS_FOLLOWED:
-            for number, clash in strays:
-                self._follow_clash(number, clash)
-        return self._results
-
-    def _reopen_deletions(self) -> None:
-        """Lines that are gone from their place count as deleted only if upstream has not moved them."""
-        merges = {number: result.merge for number, result in enumerate(self._results) if result.merge}
-        vanished = [(number, clash) for number, merge in merges.items() for clash in merge.vanished]
+    def follow(self) -> None:
         # The patch may itself move lines, and their new place is then no stray copy.
-        added = {line.strip() for result in self._results for line in _lines_added(result)}
-        for number, clash in vanished[:_MOST_EDITS_FOLLOWED]:
-            result, (hunk,) = self._results[number], clash.hunks
-            removed = {line.strip() for line in hunk.removed if WORD.search(line)}
-            if not result.merge or not removed or 2 * len(removed & added) >= len(removed):
+        added = {line.strip() for result in self.results for line in result.added_lines}
+        for number, result in enumerate(list(self.results)):
+            merge = result.merge
+            if not merge or result.job.change.old_path is None:
                 continue
-            homes = find_homes(hunk, list(self._candidates(result, clash, hunk)))
-            if any(removed <= {line.strip() for line in home.merge.ours} for home in homes):
-                self._results[number] = result.with_merge(result.merge.joined(Merge([], (), (clash,))))
+            for conflict in merge.conflicts:
+                if not conflict.refused and not self._follow(number, conflict):
+                    break  # the file needs a person in any case
+            for splice in vanished(merge):
+                if (
+                    merge.sides
+                    and not {line.strip() for line in merge.sides.removed(splice.edit).lines} <= added
+                ):
+                    self._follow(number, splice)
 
-    def _follow_clash(self, number: int, clash: Clash) -> None:
-        result = self._results[number]
-        found = [find_homes(hunk, list(self._candidates(result, clash, hunk))) for hunk in clash.hunks]
+    def _follow(self, number: int, part: Conflict | Splice) -> bool:
+        """Whether its code was found."""
+        result = self.results[number]
+        found = list(self._homes(result, part))
         homes = [home for each in found for home in each]
         if not homes:
-            return
-        places = ", ".join(dict.fromkeys(f"{home.path}:{home.line + 1}" for home in homes))
+            return False
+        places = ", ".join(dict.fromkeys(map(str, homes)))
         if any(len(each) > 1 for each in found):
-            problem = f"upstream has this code in several places: {places}"
-        elif any(home.merge.clashes for home in homes):
-            problem = f"the code moved to {places}, where " + next(
-                c.reason for h in homes for c in h.merge.clashes
-            )
-        elif all(found) and self._move(number, clash, homes):
-            return
+            reason = f"upstream has this code in several places: {places}"
+        elif stop := next((conflict for home in homes for conflict in home.merge.conflicts), None):
+            reason = f"the code moved to {places}, where {stop.reason}"
+        elif all(found) and self._move(number, part, homes):
+            return True
         else:
-            problem = f"the code seems to have moved to {places}"
-        told = replace(clash, reason=problem, suggestion=f"Make the edit at {places}, if it is still needed.")
-        self._results[number] = _with_clash(result, clash, told)
+            reason = f"the code seems to have moved to {places}"
+        told = part if isinstance(part, Conflict) else Conflict(part.start, part.start, [], [], "")
+        told = replace(told, reason=reason, advice=f"Make the edit at {places}, if it is still needed.")
+        self.results[number] = _replaced(result, part, told)
+        return True
 
-    def _move(self, number: int, clash: Clash, homes: list[Home]) -> bool:
+    def _move(self, number: int, part: Conflict | Splice, homes: list[_Home]) -> bool:
         if self._strict and any(home.merge.steps != {Step.UPSTREAM} for home in homes):
             return False
-        results = list(self._results)
-        results[number] = _with_clash(results[number], clash, None)
+        results = list(self.results)
+        results[number] = _replaced(results[number], part, None)
         for home in homes:
             index = next((i for i in reversed(range(len(results))) if results[i].job.path == home.path), None)
             if index is None:
                 file = self._tree.get(home.path)
                 job = Job(FileChange(results[number].job.path, home.path), home.path, file, None)
-                results.append(FileResult(job, file, Step.UPSTREAM, Merge(home.merge.ours)))
+                results.append(
+                    FileResult(job, file, Step.THREE_WAY, Merge(home.merge.ours, sides=home.merge.sides))
+                )
                 index = -1
             merge = results[index].merge
             if not merge or merge.ours != home.merge.ours or merge.joined(home.merge).overlaps:
                 return False
             results[index] = results[index].with_merge(merge.joined(home.merge))
-        self._results = results
+        self.results = results
         return True
 
-    def _candidates(self, result: FileResult, clash: Clash, hunk: Hunk) -> Iterator[Candidate]:
-        job, baseline = result.job, self._baseline
-        language = language_of(job.path)
-        if job.ours:
-            origin = range(clash.start - 1, clash.end + 1) if clash.located else range(0)
-            before = self._text(job.versions[0], language) if job.versions else None
-            yield Candidate(job.path, self._text(job.ours.content, language), before, origin)
-        pool = self._pool(job.path)
-        for path in _likeliest(Fragment.of(hunk, language), pool, besides=job.path):
-            old = baseline.read(path) if baseline else None
-            known = baseline and (old is not None or not baseline.guessed)
-            yield Candidate(
-                path, self._text(pool[path], language), self._text(old or b"", language) if known else None
-            )
+    def _homes(self, result: FileResult, part: Conflict | Splice) -> Iterator[list[_Home]]:
+        """For each edit of `part`, the places that its code has moved to."""
+        path, sides = result.job.path, result.merge and result.merge.sides
+        if isinstance(part, Conflict) and part.hunk:
+            yield self._exact_homes(path, part.hunk)
+        elif sides:
+            here = range(part.start - 1, part.end + 1)
+            for edit in part.edits if isinstance(part, Conflict) else (part.edit,):
+                own = [
+                    _Home(path, merge)
+                    for merge in homes_in_own_file(sides, edit)
+                    if merge.starts[0] not in here
+                ]
+                is_still_here = isinstance(part, Conflict) and shared_definitions(sides, edit)
+                homes = own if own or is_still_here else self._other_homes(path, sides, edit)
+                yield homes
+                if not homes:
+                    return
 
-    def _pool(self, path: str) -> dict[str, bytes]:
-        """The files that code from `path` could have moved to."""
+    def _other_homes(self, path: str, sides: Sides, edit: Edit) -> list[_Home]:
+        if not self._baseline or not sides.has_base:
+            return self._exact_homes(path, hunk_of(sides.base.lines, sides.theirs.lines, [edit]))
+        return [
+            _Home(other, merge)
+            for other, now in self._holding(path, sides.base.lines[slice(*telling_lines(sides, edit))])
+            for merge in homes_in_other_file(
+                sides, edit, now, self._source(self._baseline.read(other) or b"", path)
+            )
+        ]
+
+    def _exact_homes(self, path: str, hunk: Hunk) -> list[_Home]:
+        """Without the base, a look-alike that was always there cannot be told from code that has moved."""
+        homes = []
+        for other, now in self._holding(path, [line[1:] for line in hunk.lines if line[:1] == b" "]):
+            if by_context(now, [hunk]) is not None:
+                merge, doubt = (
+                    merge_hunks(other, now.content, [hunk]),
+                    f"only its context shows that the code came from {path}",
+                )
+                splices = (
+                    replace(s, step=s.step if s.step == Step.UPSTREAM else Step.MOVED, doubt=doubt)
+                    for s in merge.splices
+                )
+                homes.append(_Home(other, replace(merge, splices=tuple(splices))))
+        return homes
+
+    def _holding(self, path: str, lines: Lines) -> Iterator[tuple[str, Source]]:
+        """The other files of its kind that have changed, and hold every name in `lines`."""
         kind = _kind(path)
         if kind not in self._pools:
             paths = self._baseline.changed if self._baseline else self._tree.entries
             files = contents(self._tree, (name for name in paths if _kind(name) == kind))
             self._pools[kind] = {name: content for name, content in files if not is_binary(content)}
-        return self._pools[kind]
+        names = sorted(set(NAME.findall(b"".join(lines))), key=lambda name: (-len(name), name))
+        for other, content in self._pools[kind].items() if names else ():
+            spend(len(content) // 200)
+            if other != path and all(name in content for name in names):
+                spend(len(content) // 4)
+                yield other, self._source(content, path)
 
-    def _text(self, content: bytes, language: Language) -> Text:
-        if content not in self._texts:
-            self._texts[content] = Text(split_lines(content), language)
-        return self._texts[content]
-
-
-def _strays(result: FileResult) -> list[Clash]:
-    if not result.merge or result.job.change.old_path is None:
-        return []
-    return [clash for clash in result.merge.clashes if clash.hunks]
-
-
-def _lines_added(result: FileResult) -> set[bytes]:
-    if result.job.versions:
-        old, new = (Counter(split_lines(version)) for version in result.job.versions)
-        moved = (line for splice in result.merge.splices for line in splice.added) if result.merge else ()
-        return {*(new - old), *moved}
-    return {line for hunk in result.job.change.hunks for line in hunk.added}
+    def _source(self, content: bytes, path: str) -> Source:
+        if content not in self._sources:
+            self._sources[content] = Source(content, language_of(path))
+        return self._sources[content]
 
 
-def _with_clash(result: FileResult, old: Clash, new: Clash | None) -> FileResult:
+def vanished(merge: Merge) -> list[Splice]:
+    """Deletions of lines that upstream has deleted too, or else has moved."""
+    return [splice for splice in merge.splices if splice.step == Step.UPSTREAM and splice.edit.deletes]
+
+
+def _replaced(result: FileResult, old: Conflict | Splice, new: Conflict | None) -> FileResult:
     merge = result.merge or Merge([])
-    clashes = tuple(filter(None, (new if clash is old else clash for clash in merge.clashes)))
-    changed = result.with_merge(replace(merge, clashes=clashes))
-    return changed if clashes else replace(changed, problem="", step=Step.UPSTREAM)
+    splices = tuple(splice for splice in merge.splices if splice is not old)
+    conflicts = (*(conflict for conflict in merge.conflicts if conflict is not old), *filter(None, [new]))
+    changed = result.with_merge(replace(merge, splices=splices, conflicts=conflicts))
+    return changed if conflicts else replace(changed, problem="", step=Step.THREE_WAY)
 
 
 def _kind(path: str) -> tuple[Language, str]:
     language = language_of(path)
     return language, path.rpartition("/")[2].rpartition(".")[2] if language is Language.OTHER else ""
-
-
-def _likeliest(fragment: Fragment, pool: dict[str, bytes], besides: str) -> list[str]:
-    """The files that hold most of the words in and right beside the edit."""
-    lines = [line for line in fragment.text.lines[: fragment.start] if WORD.search(line)][-2:]
-    lines += fragment.text.lines[fragment.start : fragment.end]
-    lines += [line for line in fragment.text.lines[fragment.end :] if WORD.search(line)][:2]
-    near, every = (
-        sorted(set(WORD.findall(b"".join(side))), key=lambda word: (-len(word), word))
-        for side in (lines, fragment.text.lines)
-    )
-    hits = {
-        path: sum(len(word) for word in near[:8] if word in content)
-        for path, content in pool.items()
-        if path != besides
-    }
-    enough = max(1, sum(map(len, near[:8])) // 3)
-    likely = sorted((path for path in hits if hits[path] >= enough), key=lambda path: -hits[path])[:200]
-    likely.sort(
-        key=lambda path: -hits[path] - sum(len(word) for word in every[:40] if word in pool[path]) / 2
-    )
-    return likely[:_MOST_FILES_COMPARED]

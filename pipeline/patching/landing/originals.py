@@ -4,11 +4,11 @@ import re
 import subprocess
 from contextlib import suppress
 
-from pipeline.patching.changes import Change, FileChange
+from pipeline.patching.changes import Change, FileChange, Hunk
 from pipeline.patching.landing.baseline import Baseline
 from pipeline.patching.landing.tree import GITLINK, REGULAR, File, Tree, read_blob
 from pipeline.patching.merge.binary import apply_delta
-from pipeline.patching.merge.hunks import apply_as_stated
+from pipeline.patching.merge.hunks import apply_as_stated, hunks_between
 from pipeline.support.errors import BadInput
 
 _PIN = re.compile(rb"Subproject commit ([0-9a-f]{40}|[0-9a-f]{64})(?:-dirty)?\s*")
@@ -31,7 +31,7 @@ class Originals:
         if self._blind and not change.commit:
             return None
         if change.base != self._named[0]:
-            commit = change.base and self._tree.repo.find(change.base)
+            commit = change.base if change.commit else change.base and self._tree.repo.find(change.base)
             self._named = (change.base, Baseline(self._tree, commit) if commit else None)
         if self._named[1] or not guess:
             return self._named[1]
@@ -51,6 +51,10 @@ class Originals:
                 self._latest[file.new_path or ""] = patched
                 return old, patched
         return None
+
+    def hunks(self, change: Change, file: FileChange) -> tuple[Hunk, ...]:
+        versions = self.versions(change, file, None) if change.commit and not file.hunks else None
+        return hunks_between(*versions) if versions else file.hunks
 
     def _names(self, blob: str, content: bytes) -> bool:
         """Whether `blob`, perhaps abbreviated, is the id of `content`."""

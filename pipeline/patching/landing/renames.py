@@ -6,7 +6,7 @@ from posixpath import basename, dirname
 
 from pipeline.patching.landing.baseline import Baseline, contents
 from pipeline.patching.landing.tree import Tree, folders_of
-from pipeline.patching.merge.language import language_of
+from pipeline.patching.structure.language import language_of
 
 _ALIKE = 0.5  # as in git
 _ALIKE_WITHOUT_BASE = 0.9  # it may then be a sibling that was always there

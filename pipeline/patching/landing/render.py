@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import asdict
 
 from pipeline.patching.landing.model import Difference, FileConflict, Landed, Landing, Status
+from pipeline.patching.merge.result import Step
 from pipeline.support.console import printable
 from pipeline.support.git import Repository
 
@@ -23,7 +24,12 @@ def landing_text(landing: Landing, target: str) -> str:
     counts = Counter(patch.status for patch in landing.patches)
     summary = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status]) or "no patches"
     end = f"{target}: {summary}; " + (f"commit {landing.commit}" if landing.commit else "stopped")
-    return printable("\n".join([*map(_patch_text, landing.patches), end]))
+    lines = [*map(_patch_text, landing.conflicts or landing.patches), end]
+    if landing.commit and (
+        accepted := [patch.name for patch in landing.patches if patch.step == Step.SUGGESTED]
+    ):
+        lines.append(f"Accepted suggestions, to review: {', '.join(accepted)}")
+    return printable("\n".join(lines))
 
 
 def _patch_json(patch: Landed) -> dict[str, object]:
@@ -37,23 +43,23 @@ def _patch_json(patch: Landed) -> dict[str, object]:
         "conflicts": [asdict(conflict) for conflict in patch.conflicts],
         "upstream_commits": [asdict(commit) for commit in patch.upstream_commits],
         "suggestion": patch.suggestion,
+        "suggested": patch.is_suggested or patch.step == Step.SUGGESTED,
     }
 
 
 def _patch_text(patch: Landed) -> str:
-    details = [] if patch.status == Status.APPLIED or patch.conflicts else [patch.reason]
-    details += map(_difference_text, patch.differences)
-    details += map(_conflict_text, patch.conflicts)
+    details = [*map(_conflict_text, patch.conflicts)] or [patch.reason]
+    details += (_difference_text(each, patch.is_suggested) for each in patch.differences)
     details += (f"upstream commit {commit.id[:12]} {commit.subject}" for commit in patch.upstream_commits)
     details.append(patch.suggestion)
     step = f" ({patch.step})" if patch.status == Status.RESOLVED else ""
     return "\n".join([f"{patch.status:11}{patch.name}{step}", *(_indented(text) for text in details if text)])
 
 
-def _difference_text(difference: Difference) -> str:
+def _difference_text(difference: Difference, is_suggested: bool) -> str:
     sides = (
         (f"the patch had, in {difference.original_path}:", difference.original),
-        (f"what landed, in {difference.path}:", difference.landed),
+        (f"{'the suggestion' if is_suggested else 'what landed'}, in {difference.path}:", difference.landed),
     )
     return "\n".join(f"{title}\n{_indented(hunks or '(nothing)')}" for title, hunks in sides)
 

@@ -12,15 +12,22 @@ from pipeline.patching.landing.records import Outcome, Pin, Record, as_bytes, as
 from pipeline.patching.landing.tree import File, Tree
 from pipeline.patching.merge.context import by_context
 from pipeline.patching.merge.diff import edits, occurrences, split_lines
-from pipeline.patching.merge.hunks import edits_in, hunks_between, hunks_of
+from pipeline.patching.merge.hunks import edits_in, hunks_of
 from pipeline.patching.merge.result import Step, count_markers
+from pipeline.patching.structure.language import Language
+from pipeline.patching.structure.source import Source
 from pipeline.support.errors import Conflict
 from pipeline.support.files import key_of
 from pipeline.support.git import Repository
 
 
-def record_resolution(repo: Repository, folder: Path, change: Change, parent: str, resolved: str) -> Path:
-    """Store that `change`, which stopped on the commit `parent`, was resolved into the tree `resolved`."""
+def record_resolution(
+    repo: Repository, folder: Path, change: Change, parent: str, resolved: str
+) -> Path | None:
+    """Store that `change`, which stopped on the commit `parent`, was resolved into the tree `resolved`.
+
+    Nothing is stored where the patch gives that tree as it is.
+    """
     tree, final = Tree(repo, repo.resolve(parent)), Tree(repo, repo.resolve(resolved, "tree"))
     lander = Lander(tree, strict=True)
     attempt = lander.attempt(change)
@@ -40,7 +47,7 @@ def record_resolution(repo: Repository, folder: Path, change: Change, parent: st
     record = Record(
         records.FORMAT, change.name, tuple(sorted(replaces)), tuple(dict.fromkeys(pins)), tuple(outcomes)
     )
-    return records.save(folder, _key(lander, change), record)
+    return records.save(folder, _key(lander, change), record) if replaces or outcomes else None
 
 
 def replay(folder: Path, lander: Lander, change: Change) -> Attempt | None:
@@ -49,8 +56,10 @@ def replay(folder: Path, lander: Lander, change: Change) -> Attempt | None:
     for record in records.load_all(folder, _key(lander, change)):
         if not all(_holds(pin, tree) for pin in record.upstream):
             continue
-        # A strict landing must decide alike whether or not the repository holds the patch's base.
-        if not Lander(tree, strict=True, blind=lander.strict).attempt(change).stopped:
+        # A record for these very files always holds. Otherwise a strict landing must decide alike whether
+        # or not the repository has the patch's base.
+        is_same_files = record.upstream and all(pin.blob for pin in record.upstream)
+        if not is_same_files and not Lander(tree, strict=True, blind=lander.strict).attempt(change).stopped:
             return None
         results = [_replayed(outcome, lander, change) for outcome in record.result]
         if all(results):
@@ -72,8 +81,7 @@ def _key(lander: Lander, change: Change) -> str:
     """Names the change by its edits and the lines beside them; line numbers and its message do not count."""
     parts: list[object] = []
     for file in change.files:
-        versions = lander.originals.versions(change, file, None) if change.commit else None
-        hunks = hunks_between(*versions) if versions else file.hunks
+        hunks = lander.originals.hunks(change, file)
         parts += [file.old_path, file.new_path, file.new_mode != file.old_mode and file.new_mode]
         parts += [part for hunk in hunks for part in _edits_with_neighbours(hunk)] or [file.new_blob]
     return key_of(parts)
@@ -90,10 +98,10 @@ def _pins(result: FileResult, tree: Tree) -> list[Pin]:
     path, merge = result.job.path, result.merge
     if not merge or result.problem or path not in tree or result.job.leaves:
         return [_whole(tree, name) for name in (result.job.leaves, path) if name]
-    if any(not clash.located for clash in merge.clashes):
+    if any(conflict.hunk for conflict in merge.conflicts):
         return [_whole(tree, path)]
     # An edit that upstream already had is not among the result's hunks, so upstream must still have it.
-    spans = [(part.start, part.end) for part in merge.clashes]
+    spans = [(part.start, part.end) for part in merge.conflicts]
     spans += [(splice.start, splice.end) for splice in merge.splices if splice.step == Step.UPSTREAM]
     texts = [b"".join(merge.ours[max(0, start - 1) : end + 1]) for start, end in spans]
     return [Pin(path, lines=as_text(text)) if text else _whole(tree, path) for text in texts]
@@ -121,14 +129,14 @@ def _outcome(path: str, old: File | None, new: File | None) -> Outcome:
         changes = edits(old_lines, new_lines)
         for context in (2, 5, 20) if changes else ():
             hunks = hunks_of(old_lines, new_lines, changes, context)
-            if _applied(old, hunks) == new.content:
+            is_unique = all(len(occurrences(hunk.before, old_lines)) == 1 for hunk in hunks)
+            if is_unique and _applied(old, hunks) == new.content:
                 return Outcome(path, new.mode, tuple(map(records.stored_hunk, hunks)))
     return Outcome(path, new.mode, content=as_text(new.content))
 
 
 def _applied(file: File, hunks: tuple[Hunk, ...]) -> bytes | None:
-    merge = by_context(split_lines(file.content), hunks)
-    return None if merge.clashes or Step.UPSTREAM in merge.steps else merge.content()
+    return by_context(Source(file.content, Language.OTHER), hunks, redo=False)
 
 
 def _replayed(outcome: Outcome, lander: Lander, change: Change) -> FileResult | None:

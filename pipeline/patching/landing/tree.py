@@ -13,7 +13,7 @@ from pipeline.support.git import Repository
 REGULAR, GITLINK = "100644", "160000"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -64,7 +64,7 @@ class Tree:
                 self.folders.update(dict.fromkeys(folders_of(path), 1 if file else -1))
             if file:
                 self.written[path] = file
-                self.entries[path] = Entry(file.mode, self.id_of(file))
+                self.entries[path] = TreeEntry(file.mode, self.id_of(file))
             else:
                 self.written.pop(path, None)
                 self.entries.pop(path, None)
@@ -75,11 +75,11 @@ class Tree:
         return Counter(folder for path in self.entries for folder in folders_of(path))
 
 
-def list_files(repo: Repository, revision: str) -> dict[str, Entry]:
+def list_files(repo: Repository, revision: str) -> dict[str, TreeEntry]:
     files = {}
     for row in os.fsdecode(repo.run("ls-tree", "-r", "-z", "--full-tree", revision)).split("\0")[:-1]:
         facts, _, path = row.partition("\t")
-        files[path] = Entry(facts[:6], facts.rpartition(" ")[2])
+        files[path] = TreeEntry(facts[:6], facts.rpartition(" ")[2])
     return files
 
 

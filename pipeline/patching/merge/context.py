@@ -1,133 +1,150 @@
-"""Placing hunks by context alone. Line endings and trailing spaces, which mail damages, do not count."""
+"""Where a hunk's context fits exactly. Line endings and trailing spaces, which mail damages, do not count."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.patching.changes import Hunk
 from pipeline.patching.merge.diff import Lines, occurrences
 from pipeline.patching.merge.hunks import edits_in, stated_position
-from pipeline.patching.merge.result import Clash, Merge, Splice, Step
+from pipeline.patching.structure.language import Language
+from pipeline.patching.structure.place import place_at
+from pipeline.patching.structure.source import Source
 
-NOT_FOUND = "the lines that the patch changes are not there"
+_FAR = 8  # times as far from the stated line as the nearest fit
+_HEADING_STARTS = (re.compile(rb"[A-Za-z_$]"), re.compile(rb"\s*(async def|def|class) "))
+_DEFINED = re.compile(rb"(?:class|struct|function\(|macro\()\s*(\w+)|(?<!\w)(?!if|else|for|while)(\w+)\s*\(")
 
 
 @dataclass(frozen=True)
-class Place:
+class Fit:
     start: int
     end: int
     done: bool  # it holds the hunk's result
+    likeness: float = 1  # 1 where every line is the same but for its ending
+    doubt: str = ""
 
 
-def by_context(ours: Lines, hunks: Sequence[Hunk]) -> Merge:
-    keys = [line.rstrip() for line in ours]
-    options = [_places(ours, keys, hunk) for hunk in hunks]
-    options = [_narrowed(keys, hunks, options, number) for number in range(len(hunks))]
-    splices: list[Splice] = []
-    clashes: list[Clash] = []
-    for hunk, places in zip(hunks, options, strict=True):
-        if len(places) == 1:
-            splices += _splices(ours, hunk, places[0])
-        else:
-            clashes.append(unplaced(ours, hunk, [place.start for place in places]))
-    vanished = (
-        Clash(places[0].start, places[0].start, hunk.removed, [], NOT_FOUND, (hunk,))
-        for hunk, places in zip(hunks, options, strict=True)
-        if len(places) == 1 and places[0].done and not hunk.added
+def exact_fits(ours: Source, hunks: Sequence[Hunk]) -> list[list[Fit]]:
+    """For each hunk, the places that the other hunks, its heading and its line number leave."""
+    keys = [line.rstrip() for line in ours.lines]
+    options = [_fits(ours.lines, keys, hunk) for hunk in hunks]
+    sure = {number: fits[0].start for number, fits in enumerate(options) if len(fits) == 1}
+    chosen: list[list[Fit]] = []
+    shift = 0
+    for number, (hunk, fits) in enumerate(zip(hunks, options, strict=True)):
+        if len(fits) > 1:
+            low = max((start for other, start in sure.items() if other < number), default=-1)
+            high = min((start for other, start in sure.items() if other > number), default=len(keys))
+            fits = [fit for fit in fits if low < fit.start < high] or fits
+            fits = [fit for fit in fits if is_under_heading(ours, hunk, fit.start)] or fits
+            fits = nearest(fits, stated_position(hunk) + shift)
+        if len(fits) == 1:
+            sure[number] = fits[0].start
+            shift = (
+                fits[0].start - stated_position(hunk) + fits[0].done * (len(hunk.after) - len(hunk.before))
+            )
+        chosen.append(fits)
+    return chosen
+
+
+def nearest(fits: list[Fit], line: int) -> list[Fit]:
+    """The fit at `line`, or the one near it while the others are far; failing that, all."""
+    ranked = sorted(fits, key=lambda fit: abs(fit.start - line))
+    distances = [abs(fit.start - line) for fit in ranked]
+    return ranked[:1] if len(fits) > 1 and distances[0] * _FAR < distances[1] else fits
+
+
+def by_context(ours: Source, hunks: Sequence[Hunk], redo: bool = True) -> bytes | None:
+    """The file after the hunks, if each has one exact place. With `redo`, upstream may have some of them."""
+    lines, limit = list(ours.lines), len(ours.lines)
+    placed = list(zip(exact_fits(ours, hunks), hunks, strict=True))
+    if any(
+        len(fits) != 1 or (fits[0].done and not redo) or misses_heading(ours, h, fits[0])
+        for fits, h in placed
+    ):
+        return None
+    for (fit,), hunk in sorted(placed, key=lambda pair: -pair[0][0].start):
+        added = in_endings_of(ours.lines[fit.start : fit.end], hunk.before, hunk.after)
+        for edit in [] if fit.done else reversed(edits_in(hunk)):
+            if fit.start + edit.end > limit:
+                return None
+            limit = fit.start + edit.start
+            lines[limit : fit.start + edit.end] = added[edit.new_start : edit.new_end]
+    return b"".join(lines)
+
+
+def is_under_heading(ours: Source, hunk: Hunk, position: int) -> bool:
+    """Whether the text after the hunk's @@ names the line that git would name there, or a block around it."""
+    heading = hunk.heading.strip()
+    above = range(min(position, len(ours.lines)))[::-1]
+    # Git names the last line that starts with a letter, or with its Python driver the last definition.
+    numbers = [next((n for n in above if start.match(ours.lines[n])), None) for start in _HEADING_STARTS]
+    lines = [ours.lines[number] for number in numbers if number is not None]
+    if not heading or (numbers[0] in ours.inside_text and heading not in ours.content):
+        return True  # it was a line of some string
+    name = _defined_name(heading)
+    if any(b"".join(line.split()).startswith(b"".join(heading.split())) for line in lines):
+        return True
+    if name is None or name.isupper():  # a macro such as TEST goes by its arguments
+        return False
+    around = (frame.name.rpartition(b":")[2] for frame in place_at(ours, position, 1 << 16))
+    return name in map(_defined_name, lines) or name in around
+
+
+def misses_heading(ours: Source, hunk: Hunk, fit: Fit) -> bool:
+    """Whether the hunk changes the inside of the block that its heading opens, and the fit is in another."""
+    heading = hunk.heading.strip()
+    opens_block = (
+        heading and not heading.endswith(b";") and not heading.startswith((b"namespace", b"extern", b"try"))
     )
-    merge = Merge(ours, tuple(splices), tuple(clashes), tuple(vanished))
-    if Merge(ours, merge.splices).overlaps:
-        return Merge(ours, (), tuple(unplaced(ours, hunk, []) for hunk in hunks))
-    return merge
+    first = edits_in(hunk)[0].start
+    lead = [
+        line[1:]
+        for line in hunk.lines[:first] + tuple(line for line in hunk.lines[first:] if line[1:].strip())[:1]
+    ]
+    is_inside = any(line.strip() for line in lead) and all(line[:1] in b" \t\r\n#{)" for line in lead)
+    shows_its_own = any(map(_HEADING_STARTS[1].match, lead))
+    if not opens_block or not is_inside or shows_its_own or ours.language is Language.OTHER:
+        return False
+    return not is_under_heading(ours, hunk, fit.start)
 
 
-def unplaced(ours: Lines, hunk: Hunk, fits: Sequence[int]) -> Clash:
-    """The clash for a hunk that fits nowhere, or at each of several lines."""
-    position = fits[0] if fits else min(stated_position(hunk), len(ours))
-    if fits:
-        lines = ", ".join(str(start + 1) for start in fits[:5])
-        reason = f"the context fits {len(fits)} places (lines {lines})"
-        advice = "Make the patch again with more context, or with git so that it names its base."
-        return Clash(position, position, hunk.before, hunk.after, reason, suggestion=advice, located=False)
-    if not hunk.before:
-        return Clash(
-            position, position, [], hunk.after, "the hunk has no context to place it by", located=False
-        )
-    return Clash(position, position, hunk.before, hunk.after, NOT_FOUND, (hunk,), located=False)
+def _defined_name(line: bytes) -> bytes | None:
+    match = _DEFINED.search(line)
+    return match and (match[1] or match[2])
 
 
-def _places(ours: Lines, keys: Lines, hunk: Hunk) -> list[Place]:
-    if not hunk.before:
-        return [] if ours else [Place(0, 0, done=False)]
+def _fits(ours: Lines, keys: Lines, hunk: Hunk) -> list[Fit]:
     before, after = [line.rstrip() for line in hunk.before], [line.rstrip() for line in hunk.after]
-    fresh = [Place(start, start + len(before), False) for start in occurrences(before, keys)]
+    if not before:  # only its line number says where it goes
+        start, end = hunk.old_start, hunk.new_start - 1 + len(after)
+        if after and keys[hunk.new_start - 1 : end] == after:
+            return [Fit(hunk.new_start - 1, end, True)]
+        return [Fit(start, start, False)] if 0 < start <= len(keys) or not keys else []
+    fresh = [Fit(start, start + len(before), False) for start in occurrences(before, keys)]
     if before == after:
-        return [Place(p.start, p.end, done=ours[p.start : p.end] == hunk.after) for p in fresh]
-    done = [Place(start, start + len(after), True) for start in occurrences(after, keys)]
+        return [Fit(fit.start, fit.end, done=ours[fit.start : fit.end] == hunk.after) for fit in fresh]
+    done = [Fit(start, start + len(after), True) for start in occurrences(after, keys)]
     if hunk.lines[0][:1] != b" " and hunk.lines[-1][:1] != b" " and len(edits_in(hunk)) == 1:
         # Without context, the new lines prove nothing unless they are where the hunk says.
-        done = [place for place in done if place.start == hunk.new_start - 1]
-    places = [place for place in fresh + done if _keeps_to_edges(hunk, place, len(keys))]
-    return sorted((p for p in places if not any(_hides(other, p) for other in places)), key=lambda p: p.start)
+        done = [fit for fit in done if fit.start == hunk.new_start - 1]
+    fits = [fit for fit in fresh + done if _keeps_to_edges(hunk, fit, len(keys))]
+    return sorted(
+        (fit for fit in fits if not any(_hides(other, fit) for other in fits)), key=lambda fit: fit.start
+    )
 
 
-def _keeps_to_edges(hunk: Hunk, place: Place, length: int) -> bool:
+def _keeps_to_edges(hunk: Hunk, fit: Fit, length: int) -> bool:
     """A hunk with context on one side only was made at the file's start or end."""
     leads, trails = hunk.lines[0][:1] == b" ", hunk.lines[-1][:1] == b" "
     if leads and not trails:
-        return place.end == length
-    return place.start == 0 if trails and not leads and hunk.old_start <= 1 else True
+        return fit.end == length
+    return fit.start == 0 if trails and not leads and hunk.old_start <= 1 else True
 
 
-def _hides(outer: Place, inner: Place) -> bool:
+def _hides(outer: Fit, inner: Fit) -> bool:
     return outer.done != inner.done and outer.start <= inner.start and inner.end <= outer.end
-
-
-def _narrowed(keys: Lines, hunks: Sequence[Hunk], options: list[list[Place]], number: int) -> list[Place]:
-    """Of several places, those that the other hunks and the hunk's heading leave."""
-    hunk, places = hunks[number], options[number]
-    if len(places) < 2:
-        return places
-    sure = {other: found[0] for other, found in enumerate(options) if len(found) == 1}
-    low = max((place.start for other, place in sure.items() if other < number), default=-1)
-    high = min((place.start for other, place in sure.items() if other > number), default=len(keys))
-    places = [place for place in places if low < place.start < high] or places
-    if heading := hunk.heading.strip():
-        places = [
-            place for place in places if _heading_above(keys, place.start).startswith(heading)
-        ] or places
-    unmoved = all(
-        Place(stated_position(each), stated_position(each) + len(each.before), False) in found
-        for each, found in zip(hunks, options, strict=True)
-    )
-    if sure and unmoved:  # every hunk is on the line it names, so the file has not shifted
-        return [
-            place for place in places if place.start == stated_position(hunk) and not place.done
-        ] or places
-    return places
-
-
-def _heading_above(keys: Lines, position: int) -> bytes:
-    """The line that git and `diff -p` would name for a hunk at `position`."""
-    above = (keys[index] for index in reversed(range(position)))
-    return next((line for line in above if line[:1].isalpha() or line[:1] in (b"_", b"$")), b"")
-
-
-def _splices(ours: Lines, hunk: Hunk, place: Place) -> list[Splice]:
-    if place.done:
-        return [Splice.already_there(place.start, place.end, hunk.removed, hunk.added)]
-    before, after = hunk.before, hunk.after
-    written = in_endings_of(ours[place.start : place.end], before, after)
-    return [
-        Splice(
-            place.start + edit.start,
-            place.start + edit.end,
-            written[edit.new_start : edit.new_end],
-            Step.CONTEXT,
-            before[edit.start : edit.end],
-            after[edit.new_start : edit.new_end],
-        )
-        for edit in edits_in(hunk)
-    ]
 
 
 def in_endings_of(ours: Lines, base: Lines, lines: Lines) -> Lines:

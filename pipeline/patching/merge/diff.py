@@ -7,6 +7,8 @@ from difflib import SequenceMatcher
 from io import BytesIO
 from typing import NamedTuple
 
+from pipeline.patching.work import spend
+
 Lines = Sequence[bytes]
 Items = Sequence[Hashable]
 
@@ -85,6 +87,7 @@ def occurrences(needle: Items, haystack: Items) -> list[int]:
     found: list[int] = []
     if not wanted:
         return found
+    spend(len(items) // 8)
     position = -1
     try:
         while True:
@@ -97,6 +100,7 @@ def occurrences(needle: Items, haystack: Items) -> list[int]:
 
 def _unique_matches(old: Items, new: Items, gap: Edit) -> list[tuple[int, int]]:
     """The longest run, in order on both sides, of items that occur once on each."""
+    spend(gap.end - gap.start + gap.new_end - gap.new_start)
     old_counts = Counter(old[gap.start : gap.end])
     new_counts = Counter(new[gap.new_start : gap.new_end])
     places = {new[j]: j for j in range(gap.new_start, gap.new_end) if new_counts[new[j]] == 1}
@@ -130,8 +134,9 @@ def _between(anchors: Iterable[tuple[int, int]], gap: Edit) -> Iterator[Edit]:
 def _longest_matches_first(old: Items, new: Items, gap: Edit) -> list[Edit]:
     left, right = old[gap.start : gap.end], new[gap.new_start : gap.new_end]
     counts = Counter(right)
-    if not 0 < sum(counts[item] for item in left) <= _MOST_PAIRS_COMPARED:
+    if not 0 < (pairs := sum(counts[item] for item in left)) <= _MOST_PAIRS_COMPARED:
         return [gap]
+    spend(pairs * pairs.bit_length() // 2)  # it searches again on each side of each match
     opcodes = SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
     return [Edit(*span).shifted(gap.start, gap.new_start) for tag, *span in opcodes if tag != "equal"]
 

@@ -1,135 +1,115 @@
-"""New lines that merge cleanly, although upstream has added them too, at another place."""
+"""Nothing is defined, listed or imported twice."""
 
-from dataclasses import replace
+import re
 
-from pipeline.patching.merge.diff import Lines, occurrences
-from pipeline.patching.merge.language import Language
-from pipeline.patching.merge.result import Clash, Merge, Splice, Step
-from pipeline.patching.merge.structure import defined_name, depth_of, is_import, is_self_contained, scope_of
-from pipeline.patching.merge.text import Text, substance, width_of
+from pipeline.patching.merge.result import Splice, Step
+from pipeline.patching.merge.sides import Sides
+from pipeline.patching.merge.upstreamed import copies
+from pipeline.patching.structure.declarations import Declaration, Sort, declarations, declared_at, sorts_in
+from pipeline.patching.structure.frames import Kind
+from pipeline.patching.structure.place import (
+    Finding,
+    Odds,
+    Place,
+    definitions,
+    lines_in_scope,
+    place_of,
+    scope_of,
+)
+from pipeline.patching.structure.source import TELLING, Source, Span, letter_count
+from pipeline.patching.work import spend
 
-_TELLING = 20  # letters; shorter statements repeat by chance
-_SURELY_THE_SAME = 3  # lines
-_NEARBY = 15  # lines
-
-
-def without_duplicates(merge: Merge, base: Lines | None, language: Language) -> Merge:
-    """Without `base`, only a second definition or import counts as a duplicate."""
-    ours, old = Text(merge.ours, language), Text(base or [], language)
-    squeezed = b"".join(b"".join(merge.ours).split())
-    replaced = {
-        line
-        for splice in merge.splices
-        if splice.step != Step.UPSTREAM
-        for line in range(splice.start, splice.end)
-    }
-    splices, clashes = [], list(merge.clashes)
-    for splice in merge.splices:
-        finding = None
-        if splice.start == splice.end and _worth_a_look(splice.lines, squeezed, language):
-            block = Text(splice.lines, language)
-            finding = _copy_of(splice, block, ours, old, replaced) or _namesake(
-                splice, block, ours, old, replaced
-            )
-        if isinstance(finding, Clash):
-            clashes.append(finding)
-        else:
-            splices.append(finding or splice)
-    return replace(merge, splices=tuple(splices), clashes=tuple(clashes))
+_MAY_REPEAT = re.compile(rb"overload|\.(setter|getter|deleter|register)|def _\(")
 
 
-def _worth_a_look(lines: Lines, squeezed: bytes, language: Language) -> bool:
-    """A cheap test that spares most files being cut into tokens."""
-    words = max((line.replace(b"'", b" ").replace(b'"', b" ").split() for line in lines), key=len, default=[])
-    names = filter(None, (defined_name(line, language) for line in lines))
-    return bool(words) and (
-        all(word.rstrip(b",") in squeezed for word in words) or any(name in squeezed for name in names)
-    )
-
-
-def _copy_of(
-    splice: Splice, block: Text, ours: Text, base: Text, replaced: set[int]
-) -> Splice | Clash | None:
-    tokens = block.tokens[:-1] if block.tokens[-1:] == [b","] else block.tokens
-    if not tokens or not is_self_contained(block):
+def taken_elsewhere(sides: Sides, splice: Splice, landed: Span) -> Splice | None:
+    """Upstream's own copy of new definitions, imports or entries."""
+    if splice.step == Step.UPSTREAM or not splice.edit.inserts or not _declared_twice(sides, landed):
         return None
-    lines = [line for line in block.lines if line.strip()]
-    scope = scope_of(ours, splice.start, width_of(lines[0]))
-    starts = {
-        ours.line_of[at] for at in occurrences(tokens, ours.tokens) if _is_whole_lines(ours, at, len(tokens))
-    }
-    copies = sorted(line for line in starts - replaced if scope_of(ours, line, ours.indent(line)) == scope)
-    if not copies or len(starts) <= base.count(tokens):
+    ours, sorts, place = sides.ours, sorts_in(landed), place_of(landed.source, landed.code[0])
+    found = copies(landed._replace(start=landed.code[0]), Span(ours, 0, len(ours.lines)))
+    copy = next((each for each in found if place_of(ours, each.start) == place), None)
+    if copy is None or sorts & {None, Sort.VARIABLE}:
         return None
-    done = replace(splice, start=copies[0], end=copies[0] + len(lines), lines=(), step=Step.UPSTREAM)
-    if all(map(is_import, lines)) or _names(block):
-        return done
-    if not base.lines or base.count(tokens):
-        return None
-    is_entry = (
-        bool(scope)
-        and scope[0][-1] in (b"[", b"{", b"(")
-        and block.tokens[-1] == b","
-        and _same_block(ours, splice.start, copies[0])
-    )
-    if is_entry or (
-        sum(substance(key) > 3 for key in block.keys) >= _SURELY_THE_SAME
-        and abs(copies[0] - splice.start) <= _NEARBY
-    ):
-        return done
-    if (
-        substance(tokens) >= _TELLING
-        and depth_of(block) is not None
-        and abs(copies[0] - splice.start) <= _NEARBY
-    ):
+    is_late = sorts != {Sort.ENTRY} and sorts_in(Span(ours, splice.start, copy.start)) - {Sort.IMPORT}
+    doubt = f"upstream has the same lines only at line {copy.start + 1}, perhaps after their use"
+    return Splice(copy.start, copy.end, (), Step.UPSTREAM, splice.edit, doubt if is_late else "")
+
+
+def repetition(sides: Sides, removed: Span, landed: Span) -> Finding | None:
+    if twice := _declared_twice(sides, landed):
         reason = (
-            f"upstream has added the same lines at line {copies[0] + 1}, so the patch is probably superseded"
+            f"upstream has {twice.name.decode(errors='replace')} too, so the patch is probably superseded"
         )
-        return Clash(splice.start, splice.end, (), splice.lines, reason)
+        return Finding(reason, Odds.WRONG if twice.sort is Sort.DEFINITION else Odds.UNLIKELY)
+    keys, old = landed.source.keys, set(removed.keys)
+    new = [number for number in landed.named if keys[number] not in old]
+    is_telling = sum(letter_count(keys[number]) for number in new) >= TELLING
+    if not is_telling or not all(_is_said_twice(sides, landed, number) for number in new):
+        return None
+    odds = Odds.LIKELY if not sides.has_base else Odds.WRONG if len(new) > 1 else Odds.UNLIKELY
+    return Finding("upstream has the same lines at another spot, so the patch is probably superseded", odds)
+
+
+def _is_said_twice(sides: Sides, landed: Span, number: int) -> bool:
+    """Whether upstream has added that line too, within the same definition."""
+    result, key = landed.source, landed.source.keys[number]
+    if key not in sides.ours.keys:
+        return False
+    scope = scope_of(place_of(result, number))
+    others = [each for each in lines_in_scope(result, key, scope) if not landed.start <= each < landed.end]
+    known = sum(map(sides.is_known, lines_in_scope(sides.base, key, scope)))
+    if sides.has_base:
+        return bool(others) and len(lines_in_scope(sides.ours, key, scope)) > known
+    # Without the base, a copy in another block may always have been there.
+    blocks = [[frame.start for frame in place_of(result, each)] for each in (number, *others)]
+    return not known and blocks[0] in blocks[1:]
+
+
+def _declared_twice(sides: Sides, landed: Span) -> Declaration | None:
+    """A name that the result has more often than upstream's file, and than the patch's author meant."""
+    result = landed.source
+    for own in declarations(landed):
+        if own.name not in sides.ours.content or _MAY_REPEAT.search(
+            b"".join(result.lines[own.start : own.end][:3])
+        ):
+            continue
+        place = _around(result, own)
+        count = sum(
+            _blocks(_around(result, each)) == _blocks(place) for each in _namesakes(result, own, place)
+        )
+        if count < 2 or not count > len(_namesakes(sides.ours, own, place)) > 0:
+            continue
+        if sides.has_base and count > len(_namesakes(sides.theirs, own, place)):
+            return own
+        if (
+            not any(sides.is_known(each.start) for each in _namesakes(sides.base, own, place))
+            and not sides.has_base
+        ):
+            return own
     return None
 
 
-def _same_block(ours: Text, position: int, line: int) -> bool:
-    between = range(min(position, line), max(position, line))
-    return all(ours.indent(number) >= ours.indent(line) for number in between if ours.is_code(number))
+def _namesakes(source: Source, own: Declaration, place: Place) -> list[Declaration]:
+    if own.sort is Sort.DEFINITION:
+        found = [
+            Declaration(own.sort, f.name, f.detail, f.start, f.end) for f in definitions(source, own.name)
+        ]
+    else:
+        spend(len(source.lines) // 2)
+        lines = (number for number, line in enumerate(source.lines) if own.name in line)
+        found = [each for number in lines for each in declared_at(source, number)]
+    return [each for each in found if each[:3] == own[:3] and _around(source, each) == place]
 
 
-def _is_whole_lines(text: Text, at: int, length: int) -> bool:
-    rest = text.tokens[at + length : text.offsets[text.line_of[at + length - 1] + 1]]
-    return text.offsets[text.line_of[at]] == at and rest in ([], [b","])
+def _around(source: Source, own: Declaration) -> Place:
+    """Its place, without what the line itself adds to that, as a decorator or a `case` label does."""
+    place = place_of(source, own.start)
+    is_label = own.sort is Sort.ENTRY and place and place[-1].name.startswith(b"case ")
+    frames = place[:-1] if is_label else place
+    return tuple(f for f in frames if f.name not in (own.name, b"@") and f.kind is not Kind.STATEMENT)
 
 
-def _names(block: Text) -> dict[bytes, int]:
-    """What the block defines at its own depth, and on which line."""
-    depth = depth_of(block)
-    found = (
-        (defined_name(line, block.language), n)
-        for n, line in enumerate(block.lines)
-        if width_of(line) == (depth or 0)
-    )
-    return {name: number for name, number in found if name}
-
-
-def _namesake(splice: Splice, block: Text, ours: Text, base: Text, replaced: set[int]) -> Clash | None:
-    may_repeat = any(
-        word in line for line in block.lines for word in (b"overload", b".setter", b".register", b".deleter")
-    )
-    for name, number in {} if may_repeat else _names(block).items():
-        scope = scope_of(ours, splice.start, block.indent(number))
-        if scope_of(block, number, 0) or name == b"_" or _definitions(base, name, scope):
-            continue
-        if ours.language is not Language.PYTHON and not base.lines:
-            continue
-        if found := sorted(set(_definitions(ours, name, scope)) - replaced):
-            shown = name.decode(errors="replace")
-            reason = f"upstream now defines {shown} too, at line {found[0] + 1}: probably superseded"
-            return Clash(splice.start, splice.end, (), splice.lines, reason)
-    return None
-
-
-def _definitions(text: Text, name: bytes, scope: object) -> list[int]:
-    return [
-        number
-        for number, line in enumerate(text.lines)
-        if defined_name(line, text.language) == name and scope_of(text, number, text.indent(number)) == scope
-    ]
+def _blocks(place: Place) -> list[int]:
+    """Two blocks may have one heading. Only a namespace or an #if goes on where the last one ended."""
+    return [frame.start for frame in place if frame.kind is not Kind.NAMESPACE and not frame.is_directive]

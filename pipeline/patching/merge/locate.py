@@ -1,159 +1,108 @@
-"""Finding the place of an edit in a file that has changed too much for its context to fit."""
+"""Where a hunk belongs when its base is not at hand, and its context may have changed."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from difflib import SequenceMatcher
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from pipeline.patching.changes import Hunk
-from pipeline.patching.merge.hunks import edits_in
-from pipeline.patching.merge.language import Language
-from pipeline.patching.merge.text import Text
+from pipeline.patching.merge.alignment import Alignment
+from pipeline.patching.merge.context import Fit, exact_fits, misses_heading, nearest
+from pipeline.patching.merge.diff import Edit, Lines
+from pipeline.patching.merge.hunks import edits_in, stated_position
+from pipeline.patching.structure.source import ALIKE, TELLING, Source, letter_count
+from pipeline.patching.work import spend
 
-CLEAR_LEAD = 0.15  # by which the best place must beat the next
-_SEED_LENGTH = 3
-_MOST_PLACES_TRIED = 24
-_LONGEST_FRAGMENT = 3000
-_HALF_WEIGHT_DISTANCE = 8  # tokens from the edit
-
-
-@dataclass(frozen=True)
-class Fragment:
-    """Lines of context around a core, the lines [start:end] that an edit replaces."""
-
-    text: Text
-    start: int
-    end: int
-
-    @classmethod
-    def of(cls, hunk: Hunk, language: Language, applied: bool = False) -> "Fragment":
-        first, *_, last = edits_in(hunk) * 2
-        if applied:
-            return cls(Text(hunk.after, language), first.new_start, last.new_end)
-        return cls(Text(hunk.before, language), first.start, last.end)
-
-    @classmethod
-    def around(cls, text: Text, start: int, end: int, context: int) -> "Fragment":
-        first, end = max(0, start - context), min(end, len(text.lines))
-        return cls(Text(text.lines[first : end + context], text.language), start - first, end - first)
-
-    @property
-    def core(self) -> list[bytes]:
-        return self.text.tokens_in(self.start, self.end)
+_CLEAR_LEAD = 0.15  # by which the best place must beat the next
+_MOST_PLACES_TRIED = 12
 
 
-@dataclass(frozen=True)
-class Spot:
-    start: int  # the lines that stand for the whole fragment
-    end: int
-    line: int  # where its core starts
-    core: float  # the share of the core's tokens that are there
-    context: float  # the same for the context, where near tokens count most
-
-    @property
-    def score(self) -> float:
-        return self.core * self.context
-
-    @property
-    def likeness(self) -> float:
-        """As `score`, for a search that must also find a core which upstream has rewritten."""
-        return self.context * (2 + self.core) / 3
-
-    def is_near(self, line: int) -> bool:
-        return abs(self.line - line) <= 1
+def locate(ours: Source, hunks: Sequence[Hunk]) -> list[list[Fit]]:
+    """The places for each hunk. It can land only if there is one."""
+    return [_settled(ours, hunk, fits) for hunk, fits in zip(hunks, exact_fits(ours, hunks), strict=True)]
 
 
-def find_spots(fragment: Fragment, text: Text) -> list[Spot]:
-    """The places in `text` that resemble `fragment`, the best first."""
-    if len(fragment.text.tokens) > _LONGEST_FRAGMENT:
-        return []
-    weights = _weights(fragment)
-    offsets = _likely_offsets(fragment, weights, text)
-    tried = filter(None, (_spot_at(fragment, weights, text, offset) for offset in offsets))
-    spots: list[Spot] = []
-    for spot in sorted(tried, key=lambda spot: (-spot.score, -spot.context, spot.line)):
-        if not any(spot.is_near(better.line) for better in spots):
-            spots.append(spot)
-    return spots
+def _settled(ours: Source, hunk: Hunk, exact: list[Fit]) -> list[Fit]:
+    line = stated_position(hunk)
+    headed = [fit for fit in exact if not misses_heading(ours, hunk, fit)]
+    if len(headed) > 1 or (headed and headed[0].start == line):
+        return headed
+    near = [fit for fit in _near_fits(ours, hunk) if not any(_overlap(fit, other) for other in exact)]
+    near_and_headed = [fit for fit in near if not misses_heading(ours, hunk, fit)]
+    if headed:
+        rivals = [each for each in near_and_headed if each.likeness >= 1 - 2 * _CLEAR_LEAD]
+        first, *others = nearest([*headed, *rivals], line)
+        doubt = f"line {first.start + 1} is much nearer to its stated line, and fits almost as well"
+        return headed if others or first in headed else [replace(headed[0], doubt=doubt)]
+    if fits := near_and_headed:
+        return nearest([fit for fit in fits if fits[0].likeness - fit.likeness < _CLEAR_LEAD], line)
+    doubt = f"it was written for `{hunk.heading.decode(errors='replace')}`, and would be in another block"
+    return [replace(fit, doubt=doubt) for fit in exact or near]
 
 
-def stands_out(spots: list[Spot]) -> bool:
-    return len(spots) == 1 or (len(spots) > 1 and spots[0].likeness - spots[1].likeness >= CLEAR_LEAD)
-
-
-def _likely_offsets(fragment: Fragment, weights: list[float], text: Text) -> list[int]:
-    """Where the fragment would start, by the vote of short runs of tokens. A rare run has a larger vote."""
-    runs, places = _runs(fragment.text), _runs(text)
-    hits = sorted((position, run) for run in runs for position in places.get(run, ()))
-    votes: defaultdict[int, float] = defaultdict(float)
-    for position, run in hits:
-        for index in runs[run][:8]:
-            votes[position - index] += weights[index + 1] / len(places[run]) ** 0.5
-    ranked = sorted(votes, key=lambda offset: (-votes[offset], offset))[:_MOST_PLACES_TRIED]
-    return [offset for offset in ranked if votes[offset] * 8 >= votes[ranked[0]]]
-
-
-@lru_cache(maxsize=8)  # a file is searched once for each edit and each of its look-alikes
-def _runs(text: Text) -> dict[tuple[bytes, ...], list[int]]:
-    """Where each short run of tokens occurs."""
-    runs: dict[tuple[bytes, ...], list[int]] = {}
-    for index, run in enumerate(zip(*(text.tokens[skip:] for skip in range(_SEED_LENGTH)), strict=False)):
-        runs.setdefault(run, []).append(index)
-    return runs
-
-
-def _weights(fragment: Fragment) -> list[float]:
-    start, end = fragment.text.offsets[fragment.start], fragment.text.offsets[fragment.end]
-    return [
-        (1 if token[:1].isalnum() or len(token) > 2 else 0.3)
-        / (1 + max(start - 1 - index, index - end, 0) / _HALF_WEIGHT_DISTANCE)
-        for index, token in enumerate(fragment.text.tokens)
+def _near_fits(ours: Source, hunk: Hunk) -> list[Fit]:
+    """The places that resemble the hunk before or after it is applied, the best first."""
+    first, *_, last = edits_in(hunk) * 2
+    found = [
+        *_resembling(ours, hunk.before, first.start, last.end, done=False),
+        *_resembling(ours, hunk.after, first.new_start, last.new_end, done=True),
     ]
+    fits: list[Fit] = []
+    for fit in sorted(found, key=lambda fit: -fit.likeness):
+        if fit.likeness >= ALIKE and not any(_overlap(fit, better) for better in fits):
+            fits.append(fit)
+    return fits
 
 
-def _spot_at(fragment: Fragment, weights: list[float], text: Text, offset: int) -> Spot | None:
-    tokens, offsets = fragment.text.tokens, fragment.text.offsets
-    start, end = offsets[fragment.start], offsets[fragment.end]
-    found = _matched(tokens, text.tokens, offset)
-    if not found:
-        return None
+def _overlap(one: Fit, other: Fit) -> bool:
+    shared = min(one.end, other.end) - max(one.start, other.start)
+    return 2 * shared > min(one.end - one.start, other.end - other.start)
 
-    def share(indices: list[int]) -> float:
-        total = sum(weights[index] for index in indices)
-        return sum(weights[index] for index in indices if index in found) / total if total else 1.0
 
-    def line_for(index: int, line: int) -> int:
-        """Where the fragment's `line` falls, counting from a token that was found."""
-        return min(max(0, text.line_of[found[index]] + line - fragment.text.line_of[index]), len(text.lines))
-
-    nearest = min(found, key=lambda index: (not start <= index < end, abs(index + 0.4 - start)))
-    return Spot(
-        line_for(min(found), 0),
-        line_for(max(found), len(fragment.text.lines)),
-        line_for(nearest, fragment.start),
-        share(list(range(start, end))),
-        share([*range(start), *range(end, len(tokens))]),
+def _resembling(ours: Source, lines: Lines, start: int, end: int, done: bool) -> list[Fit]:
+    """`lines` are one side of a hunk, and [start:end] what it changes. Rare lines vote for its start."""
+    side = Source(b"".join(lines), ours.language)
+    weights = [min(letter_count(key), TELLING) + bool(key) for key in side.keys]
+    weights[start:end] = [weight if weight < 2 else 2 * weight for weight in weights[start:end]]
+    votes: Counter[int] = Counter()
+    for index, key in enumerate(side.keys):
+        positions = _positions(ours).get(key, ()) if weights[index] > 1 else ()
+        spend(len(positions))
+        votes.update({position - index: 1000 * weights[index] // len(positions) for position in positions})
+    offsets = (
+        [offset for offset, _ in votes.most_common(_MOST_PLACES_TRIED)] if sum(weights) >= TELLING else []
     )
+    return [fit for offset in offsets if (fit := _fit_at(side, weights, ours, offset, (start, end), done))]
 
 
-def _matched(tokens: list[bytes], target: list[bytes], offset: int) -> dict[int, int]:
-    """Token positions in common, growing outward from the longest run that lies exactly at `offset`."""
-    best = run = (0, 0)
-    for index, token in enumerate(tokens):
-        equal = 0 <= offset + index < len(target) and target[offset + index] == token
-        run = (run[0], index + 1) if equal else (index + 1, index + 1)
-        if run[1] - run[0] > best[1] - best[0]:
-            best = run
-    start, end = best
-    found = {index: offset + index for index in range(start, end)}
-    above = max(0, offset - start // 2 - 10)
-    below = offset + len(tokens) + (len(tokens) - end) // 2 + 10
-    for first, last, low, high in (
-        (0, start, above, offset + start),
-        (end, len(tokens), offset + end, below),
-    ):
-        matcher = SequenceMatcher(None, tokens[first:last], target[low:high], autojunk=len(tokens) > 600)
-        for i, j, size in matcher.get_matching_blocks():
-            if size >= _SEED_LENGTH:
-                found.update((first + i + step, low + j + step) for step in range(size))
-    return found
+def _fit_at(
+    side: Source, weights: list[int], ours: Source, offset: int, core: tuple[int, int], done: bool
+) -> Fit | None:
+    length = len(side.lines)
+    window = Edit(0, length, max(0, offset - length), min(len(ours.lines), offset + 2 * length))
+    alignment = Alignment(side, ours, window)
+    same = [number for number in alignment.same if weights[number] > 1]
+    if not same:
+        return None
+    start = max(0, alignment.same[same[0]] - same[0])
+    end = min(len(ours.lines), alignment.same[same[-1]] + length - same[-1])
+    near = Alignment(side, ours, Edit(0, length, start, end))
+    found = [
+        number for number in range(length) if weights[number] > 1 and near.counterpart(number) is not None
+    ]
+    # A line that has changed counts for less, and a whole fit for less than an exact one.
+    likeness = sum(weights[n] * (1 if n in near.same else ALIKE) for n in found) / (sum(weights) + 1)
+    is_one_sided = any(
+        any(weights[n] > 1 for n in context) and not any(n in found for n in context)
+        for context in (range(core[0]), range(core[1], length))
+    )
+    doubt = "the context on one side of it is not there" if is_one_sided else ""
+    return Fit(start, end, done, likeness, doubt)
+
+
+@lru_cache(maxsize=4)
+def _positions(source: Source) -> dict[bytes, list[int]]:
+    positions = defaultdict(list)
+    for number, key in enumerate(source.keys):
+        positions[key].append(number)
+    return positions

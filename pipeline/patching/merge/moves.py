@@ -1,136 +1,136 @@
-"""Step 6: following an edit to the one place that its code has moved to."""
+"""Following an edit to the place that its code has moved to, in its own file or another."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import accumulate
 
-from pipeline.patching.changes import Hunk
-from pipeline.patching.merge.locate import CLEAR_LEAD, Fragment, Spot, find_spots
-from pipeline.patching.merge.rebuild import merge_at
+from pipeline.patching.merge.alignment import aligned, place_of_edit, shared_definitions
+from pipeline.patching.merge.diff import Edit
+from pipeline.patching.merge.guard import guarded
 from pipeline.patching.merge.result import Merge, Step
-from pipeline.patching.merge.text import Text, substance
-from pipeline.patching.merge.trust import without_twins
+from pipeline.patching.merge.sides import Sides
+from pipeline.patching.merge.threeway import adapt
+from pipeline.patching.structure.frames import PLATFORM, Frame, Kind
+from pipeline.patching.structure.language import NAME
+from pipeline.patching.structure.place import Place, place_of, scope_of
+from pipeline.patching.structure.source import Source
+from pipeline.patching.work import spend
 
-_DISTINCTIVE = 15  # letters
-_LEAST_LIKENESS = 0.45
-_LEAST_LIKENESS_WITHOUT_BASE = 0.8  # a look-alike that was always there cannot then be told from a move
-_LEAST_CONTEXT_IN_ANOTHER_FILE = 0.2
-_WORTH_OF_THE_SAME_LINES = 0.2  # in likeness, against lines that only resemble those the patch changes
-
-
-@dataclass(frozen=True)
-class Candidate:
-    path: str
-    now: Text
-    before: Text | None  # the same file in the patch's base; None where that is unknown
-    origin: range | None = None  # in the patch's own file: the lines where the edit was expected
+_MESSAGE = re.compile(rb"""["'][^"'\n]*\w \w+ \w+ \w""")
 
 
-@dataclass(frozen=True)
-class Home:
-    path: str
-    line: int
-    merge: Merge  # with clashes where upstream also changed the moved lines
+def telling_lines(sides: Sides, edit: Edit) -> tuple[int, int]:
+    """The lines that the edit's code can be found by: those that it changes, or else its two neighbours."""
+    base = sides.base
+    if any(map(NAME.search, sides.removed(edit).lines)):
+        return edit.start, edit.end
+    above, below = base.code_above(edit.start), base.code_below(edit.end)
+    return edit.start if above is None else above, edit.end if below is None else below + 1
 
 
-def find_homes(hunk: Hunk, candidates: Sequence[Candidate]) -> list[Home]:
-    """The places that the hunk's code has moved to. There is something to follow only if there is one."""
-    found = sorted(
-        ((spot, each) for each in candidates for spot in _spots(hunk, each)),
-        key=lambda pair: -pair[0].likeness,
+def homes_in_own_file(sides: Sides, edit: Edit) -> list[Merge]:
+    """The edit, made wherever its lines now are within their scope, if the base had them once there."""
+    scope = _scope_at(sides.base, telling_lines(sides, edit)[0])
+    had, windows = (
+        [each for each in _windows(sides, edit, source) if _scope_at(source, each.new_start) == scope]
+        for source in (sides.base, sides.ours)
     )
-    believed = [(spot, each) for spot, each in found if _is_believable(hunk, spot, each, found)]
-    if not believed:
+    if not windows:  # the guard will name the definition that has them now
+        had, windows = _windows(sides, edit, sides.base), _windows(sides, edit, sides.ours)
+    doubt = "upstream has put these lines and their neighbours in another order"
+    return [
+        _merged(sides, edit, each, doubt if not edit.deletes and _has_passed_a_neighbour(sides, each) else "")
+        for each in (windows if len(had) == 1 else ())
+    ]
+
+
+def homes_in_other_file(sides: Sides, edit: Edit, now: Source, before: Source) -> list[Merge]:
+    """The edit, made where its code has arrived in `now` as it left its own file. `before` is the base's."""
+    there = replace(sides, ours=now)
+    if not shared_definitions(sides, edit) and (named := shared_definitions(there, edit)):
+        has_arrived = not shared_definitions(replace(sides, ours=before), edit)
+        return [_merged(there, edit, named[0], "")] if has_arrived else []
+    has_left = len(_windows(sides, edit, sides.ours)) < len(_windows(sides, edit, sides.base))
+    homes = []
+    for window in _windows(sides, edit, now) if has_left and not _windows(sides, edit, before) else ():
+        if _is_known_by_its_message(there, edit, window) and not shared_definitions(sides, edit):
+            homes.append(_as_moved(adapt(there, aligned(sides.base, now, window), [edit], strict=False), ""))
+        else:
+            is_alone = not _came_with_its_neighbours(sides, window, now)
+            homes.append(
+                _merged(there, edit, window, "the lines around it have not moved with it" * is_alone)
+            )
+    return homes
+
+
+def _scope_at(source: Source, line: int) -> Place:
+    first = source.code_below(line)
+    return () if first is None else scope_of(place_of(source, first))
+
+
+def _windows(sides: Sides, edit: Edit, source: Source) -> list[Edit]:
+    """Each run of lines in `source` that reads as the edit's telling lines do, however it is wrapped."""
+    start, end = telling_lines(sides, edit)
+    wanted = b"".join(sides.base.keys[start:end])
+    spend(len(source.keys))
+    if not NAME.search(wanted) or wanted not in source.squeezed:
         return []
-    distinctive = substance(Fragment.of(hunk, candidates[0].now.language).core) >= _DISTINCTIVE
-
-    def rank(spot: Spot) -> float:
-        return spot.likeness + (_WORTH_OF_THE_SAME_LINES if distinctive and spot.core == 1 else 0)
-
-    first = max(believed, key=lambda pair: rank(pair[0]))
-    best = first[0]
-    similar = [(spot, each) for spot, each in found if spot.core >= 0.4 and not _is_another_line(spot, each)]
-    if any(_is_origin(spot, each) and best.likeness - spot.likeness < CLEAR_LEAD for spot, each in similar):
-        return []
-    rivals = [(spot, each) for spot, each in similar if rank(best) - rank(spot) < CLEAR_LEAD]
-    rivals += [(s, each) for s, each in believed if (s, each) not in rivals and _is_copy(s, best)]
-    return [Home(each.path, spot.line, _merged(hunk, spot, each)) for spot, each in rivals or [first]]
+    offsets = [0, *accumulate(map(len, source.keys))]
+    windows = []
+    for match in re.finditer(re.escape(wanted), source.squeezed):
+        first, last = bisect_right(offsets, match.start()) - 1, bisect_right(offsets, match.end() - 1)
+        if (offsets[first], offsets[last]) == match.span():
+            windows.append(Edit(start, end, first, last))
+    return windows
 
 
-def _spots(hunk: Hunk, candidate: Candidate) -> list[Spot]:
-    spots: list[Spot] = []
-    for applied in (False, True):
-        fragment = Fragment.of(hunk, candidate.now.language, applied)
-        found = [
-            _with_core_in_one_piece(spot, fragment, candidate.now)
-            for spot in find_spots(fragment, candidate.now)
-        ]
-        if found and candidate.before:
-            own = hunk.old_start - 1 + fragment.start if candidate.origin is not None else None
-            found = without_twins(found, fragment, candidate.before, own, candidate.now)
-        spots += (spot for spot in found if not applied or (fragment.core and spot.core == 1))
-    best: list[Spot] = []
-    for spot in sorted(spots, key=lambda spot: -spot.likeness):
-        if not any(spot.is_near(better.line) for better in best):
-            best.append(spot)
-    return best
+def _merged(sides: Sides, edit: Edit, window: Edit, doubt: str) -> Merge:
+    merge = adapt(sides, aligned(sides.base, sides.ours, window), [edit], strict=False)
+    return _as_moved(guarded(sides, merge), doubt)
 
 
-def _with_core_in_one_piece(spot: Spot, fragment: Fragment, text: Text) -> Spot:
-    """A core that was found only by piecing distant lines together counts for what is at its own place."""
-    if spot.core < 1 or not fragment.core:
-        return spot
-    start = text.offsets[max(0, spot.line - 1)]
-    end = text.offsets[spot.line] + 2 * len(fragment.core)
-    present = Counter(fragment.core) & Counter(text.tokens[start:end])
-    return replace(spot, core=present.total() / len(fragment.core))
+def _as_moved(merge: Merge, doubt: str) -> Merge:
+    steps = ((each, each.step if each.step == Step.UPSTREAM else Step.MOVED) for each in merge.splices)
+    return replace(merge, splices=tuple(replace(s, step=step, doubt=s.doubt or doubt) for s, step in steps))
 
 
-def _is_another_line(spot: Spot, candidate: Candidate) -> bool:
-    """One that the base has too, so it is no rewrite of the patch's, however alike they look."""
-    here = candidate.now.keys[spot.line : spot.line + 1]
-    return (
-        spot.core < 1 and candidate.before is not None and any(key in candidate.before.keys for key in here)
+def _came_with_its_neighbours(sides: Sides, window: Edit, now: Source) -> bool:
+    keys = sides.base.keys
+    beside = [
+        keys[n]
+        for n in (sides.base.code_above(window.start), sides.base.code_below(window.end))
+        if n is not None
+    ]
+    named = list(filter(NAME.search, beside))
+    return bool(named) and all(key in now.keys and key not in sides.ours.keys for key in named)
+
+
+def _has_passed_a_neighbour(sides: Sides, window: Edit) -> bool:
+    base, ours, place = sides.base, sides.ours, place_of(sides.ours, window.new_start)
+    wrong_sides = (
+        (base.code_above(window.start), range(window.new_end, len(ours.lines))),
+        (base.code_below(window.end), range(window.new_start)),
+    )
+    return any(
+        ours.keys[number] == base.keys[neighbour] and place_of(ours, number) == place
+        for neighbour, numbers in wrong_sides
+        if neighbour is not None and NAME.search(base.keys[neighbour])
+        for number in numbers
     )
 
 
-def _is_origin(spot: Spot, candidate: Candidate) -> bool:
-    return candidate.origin is not None and spot.line in candidate.origin
-
-
-def _is_believable(
-    hunk: Hunk, spot: Spot, candidate: Candidate, found: Sequence[tuple[Spot, Candidate]]
-) -> bool:
-    if _is_origin(spot, candidate):
+def _is_known_by_its_message(sides: Sides, edit: Edit, window: Edit) -> bool:
+    """An edit within a sentence that the base has once may follow it out of a function that is gone."""
+    old, new = sides.removed(edit).words, sides.added(edit).words
+    changed = [one for one, other in zip(old, new, strict=False) if one != other]
+    if len(old) != len(new) or not changed or not all(map(_MESSAGE.match, changed)):
         return False
-    fragment = Fragment.of(hunk, candidate.now.language)
-    if substance(fragment.text.tokens) < _DISTINCTIVE:
-        return False
-    if candidate.before is None:
-        return spot.likeness >= _LEAST_LIKENESS_WITHOUT_BASE
-    if spot.likeness >= _LEAST_LIKENESS:
-        return True
-    is_only_copy = spot.core == 1 and sum(other.core == 1 for other, _ in found) == 1
-    has_context = candidate.origin is not None or spot.context >= _LEAST_CONTEXT_IN_ANOTHER_FILE
-    return is_only_copy and has_context and substance(fragment.core) >= _DISTINCTIVE
+    places = place_of_edit(sides, edit), place_of(sides.ours, window.new_start)
+    was, now = ([frame for frame in place if _decides_what_is_built(frame)] for place in places)
+    return was == now and sides.base.content.count(changed[0][1:-1]) == 1
 
 
-def _is_copy(spot: Spot, best: Spot) -> bool:
-    """A second new place with the very same lines, in surroundings not much less alike."""
-    return spot.core >= best.core and spot.context >= 0.7 * best.context
-
-
-def _merged(hunk: Hunk, spot: Spot, candidate: Candidate) -> Merge:
-    merge = merge_at(candidate.now, hunk, spot, strict=False)
-    core = Fragment.of(hunk, candidate.now.language)
-    lines, end = core.text.keys[core.start : core.end], spot.line + core.end - core.start
-    if (
-        merge.clashes
-        and substance(core.core) >= _DISTINCTIVE
-        and candidate.now.keys[spot.line : end] == lines
-    ):
-        # The lines are there unchanged, and only the old context has led the alignment astray.
-        bare = replace(hunk, lines=hunk.lines[core.start : len(hunk.lines) - len(hunk.before) + core.end])
-        merge = merge_at(candidate.now, bare, replace(spot, start=spot.line, end=end), strict=False)
-    splices = tuple(s if s.step == Step.UPSTREAM else replace(s, step=Step.MOVED) for s in merge.splices)
-    return replace(merge, splices=splices)
+def _decides_what_is_built(frame: Frame) -> bool:
+    is_about_platform = frame.is_directive or bool(PLATFORM.search(frame.name))
+    return frame.kind is Kind.TEXT or (frame.kind is Kind.CONDITION and is_about_platform)

@@ -8,11 +8,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pipeline.patching.merge.diff import split_lines
-from pipeline.patching.merge.language import Language, code_only
-from pipeline.patching.merge.structure import holds_definitions, parents
-from pipeline.patching.merge.text import WORD, Text
+from pipeline.patching.merge.sides import Sides
+from pipeline.patching.structure.frames import Kind
+from pipeline.patching.structure.language import NAME, Language, code_only
+from pipeline.patching.structure.place import place_of
+from pipeline.patching.structure.source import Source
 
 _NOT_A_TYPE = rb"(?!(?:return|else|case|goto|new|delete|throw|sizeof|if|elif|ifdef|ifndef|undef|const)\b)"
+_VARIABLE = re.compile(rb"(?<![\w.:>])[A-Za-z_]\w*(?![\w(:<])")
 _DEFINES = {
     Language.PYTHON: rb"\b(?:def|class|as)\s+NAME\b|\bNAME\s*(?::[^=\n]+)?=(?!=)|^\s*NAME\s*:\s*\w",
     Language.C: (
@@ -46,15 +49,16 @@ def new_code(ours: bytes, result: bytes, language: Language) -> bytes:
     return b"".join(new - old)
 
 
-def orphans(language: Language, base: bytes, ours: bytes, theirs: bytes, result: bytes) -> list[bytes]:
+def orphans(sides: Sides, result: Source) -> list[bytes]:
     """Names that each side's file defines where it uses them, and that the result uses undefined."""
-    if language is Language.PYTHON:
-        return _python_orphans(ours, theirs, result)
-    if language is Language.C:
-        old, now, new, merged = (code_only(side, language) for side in (base, ours, theirs, result))
-        return sorted(
-            {*_lost_locals(now, new, merged), *_lost_locals(new, now, merged), *_dropped(old, new, merged)}
-        )
+    base, ours, theirs = sides.base, sides.ours, sides.theirs
+    if result.content == theirs.content:
+        return []
+    if sides.language is Language.PYTHON:
+        return _python_orphans(ours.content, theirs.content, result.content)
+    if sides.language is Language.C:
+        lost = {*_lost_locals(ours, theirs, result), *_lost_locals(theirs, ours, result)}
+        return sorted(lost.union(_dropped(base, theirs, result)))
     return []
 
 
@@ -83,34 +87,35 @@ def _unbound(source: bytes) -> set[str] | None:
     return used - bound
 
 
-def _lost_locals(other: bytes, side: bytes, merged: bytes) -> Iterator[bytes]:
+def _lost_locals(other: Source, side: Source, result: Source) -> Iterator[bytes]:
     """Variables in the lines that `side` brings, declared above them there but not in the result."""
-    own, result = (Text(split_lines(code), Language.C) for code in (side, merged))
-    stripped = list(map(bytes.strip, own.lines))
-    absent = set(stripped).difference(map(bytes.strip, split_lines(other)))
-    counts = Counter(stripped)
-    for number, line in enumerate(map(bytes.strip, result.lines)):
-        if line in absent and counts[line] == 1:
-            above, own_above = _function_above(result, number), _function_above(own, stripped.index(line))
-            for name in set(re.findall(rb"(?<![\w.:>])[A-Za-z_]\w*(?![\w(:<])", line)) if above else ():
+    absent, counts = set(side.keys).difference(other.keys), Counter(side.keys)
+    origin = {key: number for number, key in enumerate(side.keys) if key in absent and counts[key] == 1}
+    for number, key in enumerate(result.keys):
+        if key in origin and (names := _VARIABLE.findall(line := result.code[number])):
+            above, own_above = _function_above(result, number), _function_above(side, origin[key])
+            for name in set(names) if above != own_above and above else ():
                 lost = not re.search(rb"\b%s\b" % name, above) and defines(own_above, name, Language.C)
                 if lost and not defines(line, name, Language.C):
                     yield name
 
 
-def _function_above(text: Text, line: int) -> bytes:
+def _function_above(source: Source, line: int) -> bytes:
     """The function that holds `line`, up to that line."""
-    inside = [
-        n
-        for n in parents(text, line, text.indent(line))
-        if not holds_definitions(text, n + 1, text.indent(n) + 1)
-    ]
-    return b"".join(text.lines[inside[-1] : line]) if inside else b""
+    functions = (
+        frame for frame in place_of(source, line) if frame.kind is Kind.DEFINITION and b"(" in frame.detail
+    )
+    return next((b"\n".join(source.code[frame.start : line]) for frame in functions), b"")
 
 
-def _dropped(base: bytes, theirs: bytes, merged: bytes) -> Iterator[bytes]:
+def _dropped(base: Source, theirs: Source, result: Source) -> Iterator[bytes]:
     """What the patch removes from the file with its definition, while upstream has begun to use it."""
-    removed = set(WORD.findall(b" ".join(set(split_lines(base)) - set(split_lines(theirs)))))
-    for name in removed and removed.intersection(WORD.findall(merged)).difference(WORD.findall(theirs)):
-        if defines(base, name, Language.C) and not defines(merged, name, Language.C):
-            yield name
+    if removed := set(NAME.findall(b" ".join(set(base.code) - set(theirs.code)))):
+        old, new, merged = (b"\n".join(side.code) for side in (base, theirs, result))
+        for name in removed.difference(NAME.findall(new)):
+            if (
+                re.search(rb"\b%s\b" % name, merged)
+                and defines(old, name, Language.C)
+                and not defines(merged, name, Language.C)
+            ):
+                yield name

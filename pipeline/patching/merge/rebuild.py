@@ -1,44 +1,87 @@
-"""A base made from a patch's context: upstream's file, with each hunk's old lines put back in their place."""
+"""A base made from a patch's hunks: upstream's file, with each hunk's old lines put back in their place."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pipeline.patching.changes import Hunk
-from pipeline.patching.merge.context import in_endings_of
-from pipeline.patching.merge.diff import Lines
-from pipeline.patching.merge.locate import Fragment, Spot, find_spots, stands_out
-from pipeline.patching.merge.result import Merge
-from pipeline.patching.merge.text import Text, substance
-from pipeline.patching.merge.threeway import three_way
-
-_LEAST_CONTEXT = 0.5
-_LEAST_SUBSTANCE = 12  # letters
+from pipeline.patching.merge.context import Fit, in_endings_of
+from pipeline.patching.merge.diff import Edit, Lines, edits
+from pipeline.patching.merge.hunks import edits_in
+from pipeline.patching.merge.sides import Sides
+from pipeline.patching.structure.language import NAME
+from pipeline.patching.structure.source import Source
 
 
-def only_spot(hunk: Hunk, ours: Text) -> Spot | None:
-    """The one place that resembles the hunk, before or after it is applied."""
-    spots: list[Spot] = []
-    fragments = [Fragment.of(hunk, ours.language, applied) for applied in (False, True)]
-    found = [
-        spot
-        for each in fragments
-        if substance(each.text.tokens) >= _LEAST_SUBSTANCE
-        for spot in find_spots(each, ours)
-    ]
-    for spot in sorted(found, key=lambda spot: -spot.likeness):
-        if not any(abs(spot.start - better.start) <= 2 or spot.is_near(better.line) for better in spots):
-            spots.append(spot)
-    return spots[0] if stands_out(spots) and spots[0].likeness >= _LEAST_CONTEXT else None
+class _Piece(NamedTuple):
+    """Upstream's lines [start:end] were `before`, which the patch's `edits` turn into `after`."""
+
+    start: int
+    end: int
+    before: Lines
+    after: Lines
+    edits: list[Edit]
+    fit: Fit
 
 
-def merge_at(ours: Text, hunk: Hunk, spot: Spot, strict: bool) -> Merge:
-    above, window, below = ours.lines[: spot.start], ours.lines[spot.start : spot.end], ours.lines[spot.end :]
-    base, theirs = (
-        [*above, *_ended(in_endings_of(window, hunk.before, side), spot, ours), *below]
-        for side in (hunk.before, hunk.after)
-    )
-    return three_way(base, ours.lines, theirs, ours.language, strict)
+@dataclass
+class Rebuilt:
+    sides: Sides
+    upstream: list[Edit]
+    patch: list[Edit]
+    doubts: dict[Edit, str] = field(default_factory=dict)
 
 
-def _ended(lines: Lines, spot: Spot, ours: Text) -> Lines:
+def rebuild(ours: Source, placed: Sequence[tuple[Hunk, Fit]]) -> Rebuilt | None:
+    """None where two hunks claim the same lines."""
+    base: list[bytes] = []
+    theirs: list[bytes] = []
+    upstream: list[Edit] = []
+    patch: dict[Edit, str] = {}
+    shown: set[int] = set()
+    position = 0
+    for piece in sorted(
+        (piece for each in placed for piece in _pieces(ours, *each)), key=lambda piece: piece[:2]
+    ):
+        if piece.start < position:
+            return None
+        base += ours.lines[position : piece.start]
+        theirs += ours.lines[position : piece.start]
+        upstream += (
+            each.shifted(len(base), piece.start)
+            for each in edits(piece.before, ours.lines[piece.start : piece.end])
+        )
+        patch |= {each.shifted(len(base), len(theirs)): piece.fit.doubt for each in piece.edits}
+        shown.update(
+            range(
+                len(base) - (piece.start - piece.fit.start),
+                len(base) + len(piece.before) + piece.fit.end - piece.end,
+            )
+        )
+        base += piece.before
+        theirs += piece.after
+        position = piece.end
+    old, new = (Source(_joined([*lines, *ours.lines[position:]]), ours.language) for lines in (base, theirs))
+    return Rebuilt(Sides(old, ours, new, frozenset(shown)), upstream, list(patch), patch)
+
+
+def _pieces(ours: Source, hunk: Hunk, fit: Fit) -> Iterator[_Piece]:
+    """An exact fit is cut into its edits, since the contexts of two hunks may overlap."""
+    window = ours.lines[fit.start : fit.end]
+    before, after = (in_endings_of(window, hunk.before, side) for side in (hunk.before, hunk.after))
+    if fit.likeness < 1:
+        # A lone brace at the hunk's edge that is not there would unbalance the base.
+        cut = int(edits_in(hunk)[0].start > 1 and not NAME.search(before[0]))
+        shifted = [edit.shifted(-cut, -cut) for edit in edits_in(hunk)]
+        yield _Piece(fit.start + cut, fit.end, before[cut:], after[cut:], shifted, fit)
+        return
+    for edit in edits_in(hunk):
+        start, end = edit[2:] if fit.done else edit[:2]
+        old, new = before[edit.start : edit.end], after[edit.new_start : edit.new_end]
+        old, new = (old, window[start:end]) if fit.done else (window[start:end], new)
+        yield _Piece(fit.start + start, fit.start + end, old, new, [Edit(0, len(old), 0, len(new))], fit)
+
+
+def _joined(lines: Lines) -> bytes:
     """A hunk from the end of a file may land in the middle of one."""
-    if lines and spot.end < len(ours.lines) and not lines[-1].endswith(b"\n"):
-        return [*lines[:-1], lines[-1] + b"\n"]
-    return lines
+    return b"".join([*(line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1]), *lines[-1:]])

@@ -5,105 +5,79 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pipeline.patching.merge.alignment import Alignment
-from pipeline.patching.merge.diff import Edit, Lines
-from pipeline.patching.merge.language import Language
-from pipeline.patching.merge.text import Text, margin_of, width_of
+from pipeline.patching.merge.diff import split_lines
+from pipeline.patching.structure.language import Language, requoted
+from pipeline.patching.structure.source import Source, Span
 
 _NEARBY = 30  # lines
 
 
 @dataclass(frozen=True)
-class Indentation:
-    """Upstream writes the margin `old` as `new`, and `scale` columns for each further column."""
+class Style:
+    """Upstream writes the margin `old` as `new`, `scale` columns for each further column, and `quote`."""
 
     old: bytes = b""
     new: bytes = b""
     scale: float = 1
-    tabs: bool = False
-    directives_stay: bool = False
+    quote: bytes = b""
 
     def margin(self, margin: bytes) -> bytes:
         if self.old == self.new and self.scale == 1:
             return margin
-        width = max(0, width_of(self.new) + round((width_of(margin) - width_of(self.old)) * self.scale))
-        return b"\t" * (width // 8) + b" " * (width % 8) if self.tabs else b" " * width
+        width = max(0, _width(self.new) + round((_width(margin) - _width(self.old)) * self.scale))
+        return b"\t" * (width // 8) + b" " * (width % 8) if b"\t" in self.new else b" " * width
 
-    def line(self, line: bytes) -> bytes:
-        if not line.strip() or (self.directives_stay and line.startswith(b"#")):
-            return line
-        return self.margin(margin_of(line)) + line.lstrip(b" \t")
+    def lines(self, span: Span) -> list[bytes]:
+        """Those lines in this style. What is inside a string keeps its white space."""
+        (source, start, end), lines = span, span.lines
+        if self.quote and start not in source.inside_text and end not in source.inside_text:
+            lines = split_lines(requoted(b"".join(lines), self.quote))
+        return [
+            self.margin(_margin(line)) + line.lstrip(b" \t") if _may_shift(source, number) else line
+            for number, line in enumerate(lines, start)
+        ]
 
 
-def indentation_at(alignment: Alignment, line: int, partner: int) -> Indentation:
-    """How upstream indents, going by the base's `line`, which is its `partner`."""
+def style_at(alignment: Alignment, line: int, partner: int) -> Style:
+    """Upstream's style, going by the base's `line`, which is its `partner`, and by the lines near it."""
     base, ours = alignment.old, alignment.new
-    old, new = margin_of(base.lines[line]), margin_of(ours.lines[partner])
-    nearby = [
-        (number, alignment.same[number])
+    old, new = _margin(base.lines[line]), _margin(ours.lines[partner])
+    nearby = {line: partner} | {
+        number: alignment.same[number]
         for number in range(line - _NEARBY, line + _NEARBY)
-        if number in alignment.same and base.is_code(number)
-    ]
-    if old != new:  # a base that was rebuilt from context is partly upstream's own text, which tells nothing
-        nearby = [(i, j) for i, j in nearby if not base.indent(i) or base.indent(i) != ours.indent(j)]
+        if number in alignment.same and base.is_code(number) and _may_shift(base, number)
+    }
+    quotes = {
+        quote
+        for i, j in nearby.items()
+        for quote, other in ((b'"', b"'"), (b"'", b'"'))
+        if ours.lines[j].count(quote) > base.lines[i].count(quote) and other in base.lines[i]
+    }
+    quote = quotes.pop() if len(quotes) == 1 and base.language is Language.PYTHON else b""
+    return Style(old, new, 1 if base.language is Language.YAML else _scale(base, ours, nearby), quote)
+
+
+def _scale(base: Source, ours: Source, nearby: dict[int, int]) -> float:
+    widths = [(i, j, base.indentation(i), ours.indentation(j)) for i, j in sorted(nearby.items())]
+    # A base that was rebuilt from hunks is partly upstream's own text, which tells nothing.
+    shifted = [each for each in widths if each[2] != each[3] or not each[2]]
     scales = Counter(
-        (ours.indent(j) - ours.indent(above_j)) / (base.indent(i) - base.indent(above_i))
-        for (above_i, above_j), (i, j) in pairwise(nearby)
-        if base.indent(i) != base.indent(above_i) and j - above_j == i - above_i
+        (new - new_above) / (old - old_above)
+        for (i_above, j_above, old_above, new_above), (i, j, old, new) in pairwise(shifted)
+        if old != old_above and j - j_above == i - i_above
     )
     scale, votes = scales.most_common(1)[0] if scales else (1, 0)
-    agreed = scale in (0.25, 0.5, 2, 4) and 2 * votes > scales.total()
-    tabs = b"\t" in new or (not new and any(ours.lines[j].startswith(b"\t") for _, j in nearby))
-    return Indentation(old, new, scale if agreed else 1, tabs, base.language is Language.C)
+    return scale if scale in (0.25, 0.5, 2, 4) and 2 * votes > scales.total() else 1
 
 
-def indentation_for_insertion(alignment: Alignment, position: int, added: Text) -> Indentation | None:
-    """None where the lines above and below have shifted apart, and the new lines could belong to either."""
-    base = alignment.old
-    depth = next((added.indent(n) for n in range(len(added.lines)) if added.is_code(n)), None)
-    sides = (range(position - 1, max(-1, position - _NEARBY), -1), range(position, position + _NEARBY))
-    neighbours = [next((n for n in side if n in alignment.same and base.is_code(n)), None) for side in sides]
-    options = {n: indentation_at(alignment, n, alignment.same[n]) for n in neighbours if n is not None}
-    if depth is None:
-        return next(iter(options.values()), Indentation())
-    related = [
-        option
-        for n, option in options.items()
-        if base.indent(n) == depth or (n < position and base.indent(n) < depth)
-    ]
-    choices = related or list(options.values()) or [Indentation()]
-    if len({width_of(choice.margin(b" " * depth)) for choice in choices}) == 1:
-        return choices[0]
-    return None
+def _may_shift(source: Source, number: int) -> bool:
+    at_the_edge = source.is_directive(number) and source.lines[number].startswith(b"#")
+    return bool(source.keys[number]) and not at_the_edge and not source.starts_in_string(number)
 
 
-def quote_near(alignment: Alignment, edit: Edit, place: tuple[int, int]) -> bytes | None:
-    """The quote that upstream changed Python's strings to, in and around an edit."""
-    if alignment.old.language is not Language.PYTHON:
-        return None
-    for reach in (0, 3):
-        old = b"".join(alignment.old.lines[max(0, edit.start - reach) : edit.end + reach])
-        new = b"".join(alignment.new.lines[max(0, place[0] - reach) : place[1] + reach])
-        for quote, other in ((b'"', b"'"), (b"'", b'"')):
-            changed = [n for n in range(edit.start - reach, edit.end + reach) if n in alignment.same]
-            swapped = any(
-                alignment.old.lines[n].count(other) > alignment.new.lines[alignment.same[n]].count(other)
-                for n in changed
-            )
-            gone = not reach and old.count(other) > new.count(other) and new.count(quote) > old.count(quote)
-            if swapped or gone:
-                return quote
-    return None
+def _margin(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
-def breaks_a_string(lines: Lines, restyled: Lines, language: Language) -> bool:
-    """Indenting a string of several lines changes its value. A docstring does not mind."""
-    if [margin_of(line) for line in lines] == [margin_of(line) for line in restyled]:
-        return False
-    openers = (b'"""', b"'''") if language is Language.PYTHON else (b'R"',)
-    return any(
-        line.count(opener) == 1
-        and not line.strip().lstrip(b"r").startswith(opener)
-        and not line.rstrip().endswith(b"." + opener)
-        for line in lines[:-1]
-        for opener in openers
-    )
+def _width(margin: bytes) -> int:
+    return len(margin.expandtabs())

@@ -7,7 +7,8 @@ from enum import StrEnum
 from itertools import pairwise
 
 from pipeline.patching.changes import Hunk
-from pipeline.patching.merge.diff import Lines
+from pipeline.patching.merge.diff import Edit, Lines
+from pipeline.patching.merge.sides import Sides
 
 _MARKER = re.compile(rb"^(?:<{7}|>{7}|\|{7})(?: .*)?\r?$", re.MULTILINE)
 
@@ -23,6 +24,7 @@ class Step(StrEnum):
     ADJACENT = "adjacent"
     TOKENS = "tokens"
     MOVED = "moved"
+    SUGGESTED = "suggested"
 
 
 def boldest(steps: Iterable[Step]) -> Step:
@@ -31,24 +33,18 @@ def boldest(steps: Iterable[Step]) -> Step:
 
 @dataclass(frozen=True)
 class Splice:
-    """Upstream's lines [start:end] become `lines`, for the patch's edit of `removed` into `added`."""
+    """Upstream's lines [start:end] become `lines`. At the step `upstream` they show the edit, and stay."""
 
     start: int
     end: int
     lines: Lines
     step: Step
-    removed: Lines
-    added: Lines
-    # The part of that edit which upstream has made too, or which concerns text that upstream never had.
-    moot: tuple[Lines, Lines] = ((), ())
-
-    @classmethod
-    def already_there(cls, start: int, end: int, removed: Lines, added: Lines) -> "Splice":
-        return cls(start, end, (), Step.UPSTREAM, removed, added)
+    edit: Edit  # from the base to the patch's result
+    doubt: str = ""  # why this is only a suggestion
 
 
 @dataclass(frozen=True)
-class Clash:
+class Conflict:
     """Upstream's lines [start:end] stand where the patch turns `base` into `theirs`."""
 
     start: int
@@ -56,17 +52,26 @@ class Clash:
     base: Lines
     theirs: Lines
     reason: str
-    hunks: tuple[Hunk, ...] = ()  # each edit with its context, to look for it elsewhere
-    suggestion: str = ""
-    located: bool = True  # False where the position is only the line number that the patch names
+    advice: str = ""
+    edits: tuple[Edit, ...] = ()  # the patch's edits that it is made of
+    hunk: Hunk | None = None  # in their stead, a hunk that has no place; `start` is then only its stated line
+    refused: bool = False  # the edit had a place, and the guard found that wrong
 
 
 @dataclass(frozen=True)
 class Merge:
     ours: Lines
     splices: tuple[Splice, ...] = ()
-    clashes: tuple[Clash, ...] = ()
-    vanished: tuple[Clash, ...] = ()  # deletions of lines that upstream has deleted too, or else has moved
+    conflicts: tuple[Conflict, ...] = ()
+    sides: Sides | None = None
+
+    @property
+    def doubts(self) -> list[str]:
+        return [f"line {splice.start + 1}: {splice.doubt}" for splice in self.splices if splice.doubt]
+
+    @property
+    def starts(self) -> list[int]:
+        return [splice.start for splice in self.splices] + [conflict.start for conflict in self.conflicts]
 
     @property
     def steps(self) -> set[Step]:
@@ -79,15 +84,10 @@ class Merge:
         )
 
     def joined(self, other: "Merge") -> "Merge":
-        return Merge(
-            self.ours,
-            self.splices + other.splices,
-            self.clashes + other.clashes,
-            self.vanished + other.vanished,
-        )
+        return replace(self, splices=self.splices + other.splices, conflicts=self.conflicts + other.conflicts)
 
     def content(self) -> bytes:
-        """The merged file, with diff3 markers around each clash."""
+        """The merged file, with diff3 markers around each conflict."""
         ending = b"\r\n" if self.ours and self.ours[0].endswith(b"\r\n") else b"\n"
         blocks: list[Lines] = []
         position = 0
@@ -102,22 +102,22 @@ class Merge:
         texts = [b"".join(block) for block in blocks if block]
         return b"".join([*(t if t.endswith(b"\n") else t + ending for t in texts[:-1]), *texts[-1:]])
 
-    def excerpt(self, clash: Clash) -> bytes:
-        alone = replace(clash, start=0, end=clash.end - clash.start)
-        return Merge(self.ours[clash.start : clash.end], (), (alone,)).content()
+    def excerpt(self, conflict: Conflict) -> bytes:
+        alone = replace(conflict, start=0, end=conflict.end - conflict.start)
+        return Merge(self.ours[conflict.start : conflict.end], (), (alone,)).content()
 
-    def _parts(self) -> list[Splice | Clash]:
-        parts: list[Splice | Clash] = [splice for splice in self.splices if splice.step != Step.UPSTREAM]
-        return sorted([*parts, *self.clashes], key=lambda part: (part.start, part.end))
+    def _parts(self) -> list[Splice | Conflict]:
+        parts: list[Splice | Conflict] = [splice for splice in self.splices if splice.step != Step.UPSTREAM]
+        return sorted([*parts, *self.conflicts], key=lambda part: (part.start, part.end))
 
-    def _marked(self, clash: Clash, start: int, ending: bytes) -> list[Lines]:
+    def _marked(self, conflict: Conflict, start: int, ending: bytes) -> list[Lines]:
         return [
             [b"<<<<<<< upstream" + ending],
-            self.ours[start : clash.end],
+            self.ours[start : conflict.end],
             [b"||||||| base" + ending],
-            clash.base,
+            conflict.base,
             [b"=======" + ending],
-            clash.theirs,
+            conflict.theirs,
             [b">>>>>>> patch" + ending],
         ]
 
@@ -127,7 +127,3 @@ def count_markers(content: bytes) -> int:
     if not any(run in content for run in (b"<<<<<<<", b">>>>>>>", b"|||||||")):
         return 0
     return len(_MARKER.findall(content))
-
-
-def has_markers(content: bytes) -> bool:
-    return count_markers(content) > 0

@@ -17,14 +17,14 @@ _OPPOSITE = {b"+": b"-", b"-": b"+", b" ": b" "}
 
 
 @dataclass(frozen=True)
-class Entry:
+class SeriesEntry:
     path: Path
     level: int | None = None
     reverse: bool = False
     in_series: bool = False
 
 
-def entries_of(path: Path) -> list[Entry]:
+def entries_of(path: Path) -> list[SeriesEntry]:
     series = path / "series" if path.is_dir() else path
     if series.name == "series" and series.is_file():
         try:
@@ -32,14 +32,14 @@ def entries_of(path: Path) -> list[Entry]:
         except Damaged as damage:
             raise damage.in_file(series) from damage
     if not path.is_dir():
-        return [Entry(path)]
+        return [SeriesEntry(path)]
     files = sorted((file for file in path.iterdir() if _PATCH_NAME.fullmatch(file.name)), key=_by_number)
     if not files:
         raise BadInput(
             f"{path} has no `series` file and no patch files.",
             "Name the folder that holds them, or the files.",
         )
-    return [Entry(file) for file in files]
+    return [SeriesEntry(file) for file in files]
 
 
 def reverse(file: FileChange, index: int) -> FileChange:
@@ -63,8 +63,8 @@ def _by_number(file: Path) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", file.name)]
 
 
-def _read_series(series: Path) -> list[Entry]:
-    entries: dict[Path, Entry] = {}
+def _read_series(series: Path) -> list[SeriesEntry]:
+    entries: dict[Path, SeriesEntry] = {}
     for index, raw in enumerate(load(series).splitlines()):
         if line := re.sub(r"(^|\s)#.*", "", os.fsdecode(raw)).strip():
             entry = _read_entry(line, index, series.parent)
@@ -73,7 +73,7 @@ def _read_series(series: Path) -> list[Entry]:
     return list(entries.values())
 
 
-def _read_entry(line: str, index: int, folder: Path) -> Entry:
+def _read_entry(line: str, index: int, folder: Path) -> SeriesEntry:
     options = _OPTION.findall(line)
     name = _OPTION.sub("", line)
     if fault_of(name):
@@ -83,4 +83,4 @@ def _read_entry(line: str, index: int, folder: Path) -> Entry:
             raise Damaged(index, f"the option {unknown[1]} is not supported", "Use only -pN and -R.")
         raise Damaged(index, f"there is no file {name!r}", "Restore the patch, or take it out of the series.")
     levels = [1 if level == "ab" else int(level) for level, _ in options if level]
-    return Entry(folder / name, levels[-1] if levels else None, any(flag for _, flag in options), True)
+    return SeriesEntry(folder / name, levels[-1] if levels else None, any(flag for _, flag in options), True)

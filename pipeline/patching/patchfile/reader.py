@@ -11,7 +11,7 @@ from pipeline.patching.patchfile.description import read_described
 from pipeline.patching.patchfile.levels import Tree, settle
 from pipeline.patching.patchfile.mail import is_mail, read_mail, split_mailbox
 from pipeline.patching.patchfile.parsed import Damaged, Oddity, Patch
-from pipeline.patching.patchfile.quilt import Entry, entries_of, reverse
+from pipeline.patching.patchfile.quilt import SeriesEntry, entries_of, reverse
 from pipeline.patching.patchfile.text import load, split_lines
 from pipeline.support.console import warn
 
@@ -60,7 +60,7 @@ class _Target:
                     self._changed[file.new_path.split("/")[0]] = b""
 
 
-def _read_entry(entry: Entry, target: _Target, strip: int | None) -> list[Change]:
+def _read_entry(entry: SeriesEntry, target: _Target, strip: int | None) -> list[Change]:
     patches = _parse_file(entry)
     stem = _SUFFIX.sub("", entry.path.name)
     level = strip if entry.level is None else entry.level
@@ -80,7 +80,7 @@ def _read_entry(entry: Entry, target: _Target, strip: int | None) -> list[Change
     return changes
 
 
-def _parse_file(entry: Entry) -> list[tuple[Patch, int]]:
+def _parse_file(entry: SeriesEntry) -> list[tuple[Patch, int]]:
     """Each patch, with the number of lines above it."""
     patches, lines_before = [], 0
     try:

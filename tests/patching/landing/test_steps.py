@@ -59,7 +59,7 @@ def land(drift, patch, upstream, *options, base=PYTHON, path="a.py", beside=None
         (FIX, ("import os\n", "import math\nimport os\n"), "applied"),
         (FIX, ("optimise=True", "optimise=False"), "resolved"),
         (FIX, ("def configure(options, prefix):\n", "def configure(options, prefix, debug):\n"), "resolved"),
-        (("optimise=True", "optimise=level"), ("flags = default_flags", "flags = base_flags"), "resolved"),
+        (("optimise=True", "optimise=level"), ("optimise=True)", "optimise=True)  # fast"), "resolved"),
     ],
     ids=["far away", "next line", "line above", "same line"],
 )
@@ -100,9 +100,10 @@ def test_a_renamed_file(drift):
 @pytest.mark.parametrize(
     "patch", [FIX, ("    register_cleanup_handler(options)\n", "")], ids=["edit", "deletion"]
 )
-def test_code_that_moved_to_another_file_is_followed(any_drift, patch):
-    landed = land(any_drift, patch, (CONFIGURE, ""), beside={"b.py": f"import sys\n\n\n{CONFIGURE}"})
-    assert (landed["status"], landed["step"]) == ("resolved", "moved")
+def test_code_that_moved_to_another_file_is_followed_but_only_suggested_without_the_base(any_drift, patch):
+    beside = {"b.py": f"import sys\n\n\n{CONFIGURE}"}
+    landed = land(any_drift, patch, (CONFIGURE, ""), "--accept-suggestions", beside=beside)
+    assert landed["step"] == ("moved" if any_drift.with_base else "suggested")
     assert any_drift.text("b.py") == changed(f"import sys\n\n\n{CONFIGURE}", *patch)
     assert any_drift.text("a.py") == changed(PYTHON, CONFIGURE, "")
 
@@ -147,7 +148,7 @@ def test_one_hunk_upstream_and_one_not(any_drift):
 
 def test_another_fix_of_the_same_line_stops_and_names_its_commit(drift):
     landed = land(drift, FIX, ("find_compiler(prefix)", "find_compiler(prefix, 'clang')"))
-    assert "probably superseded" in landed["reason"]
+    assert "in another way" in landed["reason"] and "superseded" not in landed["reason"]
     assert [each["subject"] for each in landed["upstream_commits"]] == ["Upstream goes on"]
     assert len(landed["conflicts"][0]["excerpt"].splitlines()) == 7
     assert drift.result["commit"] is None
@@ -199,26 +200,84 @@ def test_a_binary_conflict_fails_the_whole_patch(drift):
     assert git(drift.repo, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
 
-@pytest.mark.parametrize(
-    ("edit", "status"),
-    [
-        (("optimise=True", "optimise=False"), "resolved"),
-        (("optimise=True", "optimise=True, level=2"), "conflict"),
-    ],
-)
-def test_a_backport_to_a_line_that_lacks_an_earlier_commit_changes_words_but_adds_none(edit, status):
-    release = commit("repo", {"a.py": PYTHON})
-    later = changed(PYTHON, "default_flags", "flags_with_levels")
-    commit("repo", {"a.py": later})
-    fix = commit("repo", {"a.py": changed(later, *edit)})
-    [result] = torchfork("pick", fix, "--repo", "repo", "--onto", release, "--json").json["results"]
-    assert result["patches"][0]["status"] == status
+def test_two_arguments_of_one_call_are_only_suggested(any_drift):
+    landed = land(any_drift, ("optimise=True", "optimise=False"), ("flags(compiler", "flags(linker"))
+    assert (landed["status"], landed["suggested"]) == ("conflict", True)
+    assert "+    flags = default_flags(linker, optimise=False)" in landed["differences"][0]["landed"]
+
+
+def test_python_must_compile_and_not_only_parse(drift):
+    base = "def run(items):\n    for item in items:\n" + "".join(
+        f"        {call}(item)\n" for call in ("first", "second", "third")
+    )
+    landed = land(drift, ("first(item)", "global total"), ("(items):", "(items, total):"), base=base)
+    assert "no longer parse" in landed["reason"]
+
+
+def test_a_c_file_that_parsed_still_parses(drift):
+    base = "void run(int n) {\n  if (n) {\n    first();\n  }\n  second();\n}\n"
+    landed = land(
+        drift,
+        ("  }\n", "  }\n  else {\n    other();\n  }\n"),
+        ("if (n)", "while (n)", "second", "last"),
+        base=base,
+        path="a.cpp",
+    )
+    assert landed["status"] == "conflict"
+
+
+def test_a_line_does_not_go_to_a_sibling_that_has_its_old_form(drift):
+    sibling = {"b.py": "import os\nimport sys\n\n\ndef unrelated():\n    return sys.argv\n"}
+    landed = land(
+        drift, ("import sys", "import sys, re"), ("import sys", "from sys import stderr"), beside=sibling
+    )
+    assert landed["status"] == "conflict"
+
+
+def test_strict_lands_an_exact_fit_under_a_new_condition_and_says_so(drift):
+    wrapped = ("__global__", "#if WITH_SCALE\n__global__", "void launch", "#endif\nvoid launch")
+    landed = land(drift, ("*= factor", "*= 2 * factor"), wrapped, "--strict", base=CUDA, path="a.cu")
+    assert landed["status"] == "applied"
+    assert "would be under `WITH_SCALE`" in landed["reason"]
+
+
+def test_past_the_limit_of_work_it_stops_and_says_so(drift, monkeypatch):
+    monkeypatch.setattr("pipeline.patching.work.STEPS_FOR_A_CHANGE", 10)
+    assert (
+        "more than the limit of 10 steps" in land(drift, FIX, ("optimise=True", "optimise=False"))["reason"]
+    )
+
+
+def test_our_own_earlier_patch_is_not_called_upstream():
+    start = commit("repo", {"a.py": PYTHON})
+    patches = []
+    for compiler in ("hipcc", "clang"):
+        git("repo", "checkout", "-q", "--detach", start)
+        patches.append(
+            commit("repo", {"a.py": changed(PYTHON, FIX[0], f"find_compiler('{compiler}')")}, compiler)
+        )
+    [result] = torchfork("pick", *patches, "--repo", "repo", "--onto", start, "--json").json["results"]
+    landed = result["patches"][1]
+    assert f"the earlier patch {patches[0][:12]} hipcc changed these lines" in landed["reason"]
+    assert ("upstream" in landed["reason"], landed["upstream_commits"]) == (False, [])
+
+
+def test_a_range_that_the_target_has_squashed_adds_nothing():
+    start = commit("repo", {"a.py": PYTHON})
+    for name in ("first", "second"):
+        tip = commit("repo", {"a.py": f"import {name}\n{PYTHON}"})
+    git("repo", "checkout", "-q", "--detach", start)
+    target = commit("repo", {"a.py": f"import second\n{PYTHON}"}, "Squashed")
+    [result] = torchfork("pick", f"{start}..{tip}", "--repo", "repo", "--onto", target, "--json").json[
+        "results"
+    ]
+    assert (result["commit"], {each["status"] for each in result["patches"]}) == (target, {"upstreamed"})
 
 
 def test_an_adapted_edit_does_not_repeat_upstreams_line(drift):
     old, line = "    values[index] *= factor;\n", "    using scalar_type = float;\n"
     landed = land(drift, (old, f"  {old}  {line}"), (old, line + old), base=CUDA, path="a.cu")
-    assert "upstream already has this line right there" in landed["reason"]
+    assert "upstream has the same lines at another spot" in landed["reason"]
 
 
 def test_a_line_that_upstream_nested_in_the_other_branch(drift):

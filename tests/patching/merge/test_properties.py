@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.patching.merge.diff import split_lines
 from pipeline.patching.merge.file import merge_file, merge_hunks
-from pipeline.patching.merge.guards import objection
+from pipeline.patching.merge.guard import guarded
 from pipeline.patching.merge.hunks import hunks_between
 
 ROUNDS = 150
@@ -49,7 +48,7 @@ def text_of(statements, indent="    ", quote="'"):
 
 @pytest.mark.parametrize("restyled", [False, True])
 @pytest.mark.parametrize("with_base", [True, False])
-def test_a_resolution_is_right_and_passes_the_guards_or_the_merge_stops(restyled, with_base):
+def test_a_resolution_is_right_or_the_merge_stops(restyled, with_base):
     resolved, style = 0, ("  ", '"') if restyled else ()
     for seed in range(ROUNDS):
         chance = random.Random(seed)
@@ -61,18 +60,17 @@ def test_a_resolution_is_right_and_passes_the_guards_or_the_merge_stops(restyled
             merge = merge_file("a.py", base, ours, theirs)
         else:
             merge = merge_hunks("a.py", ours, hunks_between(base, theirs))
-        if merge.clashes:
+        if merge.conflicts or merge.doubts:
             continue
         resolved += 1
         assert not any(patch[place] != upstream[place] for place in patch.keys() & upstream.keys()), seed
         wanted = text_of(statements | upstream | patch, *style)
         assert ast.dump(ast.parse(merge.content())) == ast.dump(ast.parse(wanted)), seed
-        assert objection("a.py", merge, (base, theirs)) is None, seed
     assert resolved > ROUNDS / 2
 
 
 @pytest.mark.parametrize("damage", ["drop", "repeat", "revert"])
-def test_the_guards_notice_a_damaged_result(damage):
+def test_the_guard_notices_a_damaged_result(damage):
     statements = program(random.Random(1))
     base, theirs = text_of(statements), text_of(statements | {(0, 0.0): ("first", "patched", "'x'")})
     merge = merge_file("a.py", base, b"import os\n" + base, theirs)
@@ -80,7 +78,36 @@ def test_the_guards_notice_a_damaged_result(damage):
     damaged = {
         "drop": replace(splice, end=splice.end + 1),
         "repeat": replace(splice, lines=[*splice.lines] * 2),
-        "revert": replace(splice, lines=[*split_lines(base)[1:2], b"    pass\n"]),
+        "revert": replace(splice, lines=merge.ours[splice.start : splice.end]),
     }[damage]
-    assert objection("a.py", merge, (base, theirs)) is None
-    assert "the result would" in objection("a.py", replace(merge, splices=(damaged,)), (base, theirs))
+    assert not guarded(merge.sides, merge).conflicts
+    assert guarded(merge.sides, replace(merge, splices=(damaged,))).conflicts
+
+
+def test_in_a_file_of_look_alikes_the_patchs_line_lands_once_or_the_merge_stops():
+    block = [
+        b"int create(Stream *stream) {\n",
+        b"  check_device(stream);\n",
+        b"  return ok;\n",
+        b"}\n",
+        b"\n",
+    ]
+    added, merged = b"  trace_call(patched_argument);\n", 0
+
+    def edited(lines, *new):
+        start = chance.randint(0, len(lines))
+        return [*lines[:start], *new, *lines[start + chance.choice([0, 1, 3, 6]) :]]
+
+    for seed in range(ROUNDS):
+        chance = random.Random(seed)
+        base = (block * 4)[chance.randrange(5) : chance.randrange(9, 21)]
+        sides = (base, edited(edited(base), b"  upstream();\n"), edited(base, added))
+        old, ours, theirs = (b"".join(lines) for lines in sides)
+        for merge in (
+            merge_file("a.cpp", old, ours, theirs),
+            merge_hunks("a.cpp", ours, hunks_between(old, theirs)),
+        ):
+            if not merge.conflicts:
+                merged += 1
+                assert merge.content().count(added.strip()) == 1, seed
+    assert merged > ROUNDS / 4

@@ -1,0 +1,227 @@
+"""Where a line is, and whether two lines of different versions are in the same place."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from enum import IntEnum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from pipeline.patching.structure.frames import PLATFORM, Frame, Kind, condition, frame_of
+from pipeline.patching.structure.language import NAME, STRING, Language
+from pipeline.patching.structure.outline import BLANK, INDENTED, Opener
+from pipeline.patching.structure.source import Source, Span, are_alike
+from pipeline.patching.work import spend
+
+Place = tuple[Frame, ...]  # the outermost first
+
+EXIT = re.compile(rb"\s*\b(return|break|continue|raise|throw|goto|exit)\b")
+_BRACELESS = re.compile(rb"[\s}]*((else\s+)?if|for|while)\s*(constexpr\s*)?\(.*\)|[\s}]*else", re.DOTALL)
+_LABEL = re.compile(rb"\s*(case\b.*|default|public|private|protected)\s*:[\s{\x01]*")
+LATER_BRANCH = re.compile(rb"\s*(elif|else|except|finally)\b")
+_NEVER_ON_ROCM = re.compile(
+    rb"(^|, )(0|False|false|FALSE|!(USE_ROCM|__HIP\w*|torch \. version \. hip))($|, )"
+)
+_NAMES_A_SYSTEM = re.compile(PLATFORM.pattern + rb"|WIN32|MSVC|_MSC_VER|APPLE")
+# Wheels are built for Linux, so a line that upstream has put under one of these runs as it did.
+_ALWAYS_TRUE = (b"UNIX", b"LINUX", b"__linux__")
+
+
+class Odds(IntEnum):
+    """How a result stands that could not be shown right."""
+
+    LIKELY = auto()  # it is suggested
+    UNLIKELY = auto()  # it gets markers, but for a strict landing, which takes the patch at its word
+    WRONG = auto()
+
+
+class Finding(NamedTuple):
+    reason: str
+    odds: Odds = Odds.LIKELY
+
+
+def place_at(source: Source, position: int, indentation: int) -> Place:
+    """The place that a new line with this indentation would have at `position`."""
+    spend(100)
+    frames = [frame_of(source, block) for block in source.outline.blocks_at(position, indentation)]
+    if text := source.inside_text.get(position):
+        return (*frames, Frame(Kind.TEXT, b"a string" if text == STRING else b"a comment"))
+    if source.language is Language.C:
+        frames += _label_at(source, position)
+    return (*frames, *_statement_before(source, position, indentation))
+
+
+def place_of(source: Source, number: int) -> Place:
+    """As `place_at`. A decorator is also part of its definition, and an `else` of its `if`."""
+    if source.language is Language.C and _LABEL.fullmatch(source.code[number]):
+        return place_at(source, number + 1, 0)
+    place = place_at(source, number, source.indentation(number))
+    statement = source.outline.statements[number + 1]
+    if source.language is not Language.PYTHON or not statement:
+        return place
+    if statement.line == number and LATER_BRANCH.match(source.code[number]):
+        return (*(frame for frame in place if frame.kind is not Kind.STATEMENT), frame_of(source, statement))
+    owner = statement
+    while is_decorator(source, owner.line) and (below := source.code_below(owner.end)) is not None:
+        owner = source.outline.statements[below + 1] or owner
+    return place if owner is statement else (*place, frame_of(source, owner))
+
+
+def places_in(span: Span) -> list[Place]:
+    """The place of the first line of code; and of each statement, where indentation decides it."""
+    source, code = span.source, span.code
+    others = [n for n in code[1:] if not source.outline.continues(n)] if source.language in INDENTED else []
+    return [place_of(source, number) for number in code[:1] + others]
+
+
+def lines_in_scope(source: Source, key: bytes, scope: Place) -> list[int]:
+    spend(len(source.keys) // 4)
+    found = (number for number, each in enumerate(source.keys) if each == key and source.is_code(number))
+    return [number for number in found if scope_of(place_of(source, number)) == scope]
+
+
+def scope_of(place: Place) -> Place:
+    """The definitions and lists of a place, whatever the conditions."""
+    return tuple(frame for frame in place if frame.kind in (Kind.DEFINITION, Kind.LIST))
+
+
+def is_decorator(source: Source, number: int) -> bool:
+    return source.language is Language.PYTHON and source.code[number].lstrip().startswith(b"@")
+
+
+def belongs_to_next_line(source: Source, number: int) -> bool:
+    statement = source.outline.statements[number + 1]
+    if source.language is Language.C:
+        return bool(
+            _LABEL.fullmatch(source.code[number]) or re.fullmatch(rb"\s*template.*>\s*", source.code[number])
+        )
+    return statement is not None and is_decorator(source, statement.line)
+
+
+@lru_cache(maxsize=1 << 10)
+def definitions(source: Source, name: bytes) -> list[Frame]:
+    """Only the first block after each mention of the name has its heading read."""
+    word = [b"", *NAME.findall(name)][-1]
+    is_c = source.language is Language.C
+    blocks = [
+        b
+        for b in source.outline.blocks
+        if (b.opener is Opener.BRACKET and b.mark == ord("{")) or not (is_c or b.opener is Opener.BRACKET)
+    ]
+    blocks.sort(key=lambda block: block.line)
+    spend(len(source.lines))
+    mentions = (
+        n for n, line in enumerate(source.lines) if word in line and not source.code[n].endswith(b";")
+    )
+    after = sorted(
+        {bisect_left(blocks, number, key=lambda block: block.line) for number in mentions} - {len(blocks)}
+    )
+    frames = (frame_of(source, blocks[index]) for index in after)
+    return [frame for frame in frames if frame.kind is Kind.DEFINITION and frame.name == name]
+
+
+def compare(old: Source, was: Place, new: Source, now: Place, lenient: bool) -> Finding | None:
+    """Why `now` is not the place `was`.
+
+    `lenient` is for lines that upstream left alone, with their neighbours: it lets upstream rename the
+    definition, or reword a condition.
+    """
+    left, entered = (
+        [frame for frame in one if frame not in other and frame.kind not in (Kind.PLAIN, Kind.NAMESPACE)]
+        for one, other in ((was, now), (now, was))
+    )
+    for frame in list(left):
+        same = (each for each in entered if _is_reworded(old, frame, new, each, lenient))
+        if partner := next(same, None):
+            left.remove(frame)
+            entered.remove(partner)
+    entered = [frame for frame in entered if frame.name not in _ALWAYS_TRUE]
+    if not left and not entered:
+        return None
+    is_dead = any(each.kind is Kind.CONDITION and _NEVER_ON_ROCM.search(each.name) for each in entered)
+    is_elsewhere = any(
+        each.kind is Kind.DEFINITION and each in definitions(there, each.name)
+        for frames, there in ((left, new), (entered, old))
+        for each in frames
+    )
+    kinds = {frame.kind for frame in left + entered}
+    if is_dead or is_elsewhere or Kind.TEXT in kinds:
+        return Finding(_described(left, entered), Odds.WRONG)
+    return Finding(_described(left, entered), Odds.LIKELY if kinds == {Kind.CONDITION} else Odds.UNLIKELY)
+
+
+def _described(left: list[Frame], entered: list[Frame]) -> str:
+    if left and entered:
+        return f"it was written for {left[-1]}, but would be under {entered[-1]}"
+    return f"it would be outside {left[-1]}" if left else f"it would be under {entered[-1]}"
+
+
+def _is_reworded(old: Source, was: Frame, new: Source, now: Frame, lenient: bool) -> bool:
+    if was.kind is not now.kind or was.kind in (Kind.TEXT, Kind.STATEMENT):
+        return False
+    if was.kind is Kind.DEFINITION:
+        if was in definitions(new, was.name) or now in definitions(old, now.name):
+            return False  # two definitions, not two names of one
+        if was.name == now.name and not was.name.isupper():  # in capitals, it is a macro such as TEST
+            return True
+        return lenient and are_alike(old.lines[was.start : was.end], new.lines[now.start : now.end])
+    if was.kind is Kind.LIST:
+        return was.name.split()[:1] == now.name.split()[:1] or are_alike([was.name], [now.name])
+    return lenient and _keeps_its_sense(was.name, now.name)
+
+
+def _keeps_its_sense(was: bytes, now: bytes) -> bool:
+    """Whether a reworded condition turns nothing round, and is still for the same platforms."""
+    names = [set(NAME.findall(test)) for test in (was, now)]
+    denied = [set(re.findall(rb"(?:!|\bnot |\bNOT ) ?(\w+)", test)) for test in (was, now)]
+    signs = [set(re.findall(rb"[!=]=|[<>]=?", test)) for test in (was, now)]
+    platforms = [
+        {(name in no, bool(PLATFORM.search(name))) for name in each if _NAMES_A_SYSTEM.search(name)}
+        for each, no in zip(names, denied, strict=True)
+    ]
+    is_turned = (denied[0] ^ denied[1]) & names[0] & names[1] or (signs[0] - signs[1] and signs[1] - signs[0])
+    is_related = names[0] <= names[1] or names[1] <= names[0] or are_alike([was], [now])
+    return is_related and not is_turned and platforms[0] == platforms[1]
+
+
+def _label_at(source: Source, position: int) -> list[Frame]:
+    """The `case` labels, or the `private:`, that the position is under."""
+    brace = source.outline.brackets[position]
+    labels = _labels(source).get(brace.line, []) if brace else []
+    first = last = next((number for number in reversed(labels) if number < position), None)
+    if first is None or last is None:
+        return []
+    while first - 1 in labels:
+        first -= 1
+    while last + 1 in labels:
+        last += 1
+    return [Frame(Kind.CONDITION, b" ".join(source.code_words(first, last + 1)).rstrip(b"{ "))]
+
+
+@lru_cache(maxsize=16)
+def _labels(source: Source) -> dict[int, list[int]]:
+    """For the line of each opening brace, the lines of its labels."""
+    found = defaultdict(list)
+    for number, line in enumerate(source.code):
+        if b":" in line and _LABEL.fullmatch(line) and (brace := source.outline.brackets[number]):
+            found[brace.line].append(number)
+    return found
+
+
+def _statement_before(source: Source, position: int, indentation: int) -> list[Frame]:
+    """What the statement above makes of a line: its own rest, the body of an `if` without braces, or dead."""
+    if position and source.code[position - 1].endswith(b"\\"):
+        return [Frame(Kind.STATEMENT, b"a continued line")]
+    above = source.code_above(position)
+    if above is None or source.outline.continues(position) or source.language is Language.OTHER:
+        return []
+    start = above
+    while start and source.outline.continues(start):
+        start -= 1
+    text = b"\n".join(source.code[start : above + 1]).rstrip(BLANK)
+    if source.language is Language.C and _BRACELESS.fullmatch(text):
+        words = [word for word in source.code_words(start, above + 1) if word != b"}"]
+        return [Frame(Kind.CONDITION, condition(words) or b"else")]
+    if EXIT.match(text) and source.indentation(start) == indentation:
+        return [Frame(Kind.STATEMENT, b"the code after " + text.split()[0].rstrip(b";("))]
+    return []

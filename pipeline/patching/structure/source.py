@@ -1,0 +1,197 @@
+"""One version of a file, as lines and as words."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from io import BytesIO
+from typing import NamedTuple
+
+from pipeline.patching.structure.language import (
+    COMMENT,
+    NAME,
+    STRING,
+    Language,
+    masked,
+    requoted,
+    word_pattern,
+)
+from pipeline.patching.structure.outline import BLANK, Outline
+from pipeline.patching.work import spend
+
+ALIKE = 0.55  # the similarity from which one text counts as a version of another
+TELLING = 12  # letters; shorter lines repeat by chance
+END_OF_STATEMENT = b"\n"
+OPENERS, CLOSERS = (b"(", b"[", b"{"), (b")", b"]", b"}")
+
+_ONE_QUOTE = bytes.maketrans(b"'", b'"')
+_PIECE = re.compile(rb"\w+|\S")
+
+
+class Word(NamedTuple):
+    meaning: bytes  # the same for two spellings that the language does not tell apart
+    start: int  # in its line
+    end: int
+
+
+class Source:
+    def __init__(self, content: bytes, language: Language) -> None:
+        self.content, self.language = content, language
+        self.lines = BytesIO(content).readlines()
+        self.words_of = cache(lambda number: list(self._words_of(number)))
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        """Each line without white space or its kind of quotes: enough to find it by, but not to compare."""
+        return self.content.translate(_ONE_QUOTE, b" \t\r").split(b"\n")[: len(self.lines)]
+
+    @cached_property
+    def squeezed(self) -> bytes:
+        return b"".join(self.keys)
+
+    @cached_property
+    def _masked(self) -> tuple[bytes, dict[int, bytes]]:
+        return masked(self.content, self.language)
+
+    @cached_property
+    def code(self) -> list[bytes]:
+        """Each line with its comments and strings masked, and without its ending."""
+        return self._masked[0].replace(b"\r\n", b"\n").split(b"\n")[: len(self.lines)]
+
+    @property
+    def inside_text(self) -> dict[int, bytes]:
+        """The lines that start inside a comment or a string, and which of the two it is."""
+        return self._masked[1]
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.code, self.language, self.inside_text)
+
+    def is_code(self, number: int) -> bool:
+        return bool(self.code[number].strip(BLANK))
+
+    def is_directive(self, number: int) -> bool:
+        return self.language is Language.C and self.code[number].lstrip().startswith(b"#")
+
+    def starts_in_string(self, number: int) -> bool:
+        return self.inside_text.get(number) == STRING
+
+    def code_above(self, position: int) -> int | None:
+        return next(filter(self.is_code, reversed(range(position))), None)
+
+    def code_below(self, position: int) -> int | None:
+        return next(filter(self.is_code, range(position, len(self.lines))), None)
+
+    def indentation(self, number: int) -> int:
+        return self.outline.indentation(self.lines[number])
+
+    def _words_of(self, number: int) -> Iterator[Word]:
+        line, code = self.lines[number], self.code[number].removesuffix(b"\\")
+        for match in word_pattern(self.language).finditer(code):
+            text = line[match.start() : match.end()]
+            if COMMENT in match[0]:
+                text = COMMENT + text
+            elif self.language is Language.PYTHON and STRING in match[0] and number not in self.inside_text:
+                text = requoted(text, b'"')
+            yield Word(text, *match.span())
+        if self._ends_statement(number):
+            yield Word(END_OF_STATEMENT, len(code), len(code))
+
+    def words(self, start: int, end: int) -> list[bytes]:
+        """What the lines say, whatever their layout."""
+        spend(10 * (end - start))
+        words = [word.meaning for number in range(start, end) for word in self.words_of(number)]
+        return [word for index, word in enumerate(words) if word != b"," or not is_idle_comma(words, index)]
+
+    def code_words(self, start: int, end: int) -> list[bytes]:
+        return [word for word in self.words(start, end) if word[:1] not in (COMMENT, END_OF_STATEMENT)]
+
+    def _ends_statement(self, number: int) -> bool:
+        if self.starts_in_string(number + 1):
+            return True
+        if self.language is Language.C:
+            return self.is_directive(number) and not self.code[number].endswith(b"\\")
+        return self.is_code(number) and not self.outline.continues(number + 1)
+
+
+class Span(NamedTuple):
+    """The lines [start:end] of a file."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def lines(self) -> list[bytes]:
+        return self.source.lines[self.start : self.end]
+
+    @property
+    def keys(self) -> list[bytes]:
+        return self.source.keys[self.start : self.end]
+
+    @property
+    def words(self) -> list[bytes]:
+        return self.source.words(self.start, self.end)
+
+    @property
+    def code(self) -> list[int]:
+        """The numbers of those that are not blank or comments."""
+        return list(filter(self.source.is_code, range(self.start, self.end)))
+
+    @property
+    def named(self) -> list[int]:
+        """The numbers of the lines of code that are more than punctuation."""
+        return [number for number in self.code if NAME.search(self.source.keys[number])]
+
+
+def is_idle_comma(words: Sequence[bytes], index: int) -> bool:
+    """A comma before a closing bracket, as formatters add; but not the one that makes `(x,)` a tuple."""
+    if words[index] != b"," or index + 1 == len(words) or words[index + 1] not in CLOSERS:
+        return False
+    opener = opener_before(words, index)
+    if opener is None:
+        return False
+    follows_name = (
+        opener > 0 and words[opener - 1][-1:].isalnum() and words[opener - 1] not in (b"in", b"return")
+    )
+    may_be_tuple = words[opener] == (b"[" if follows_name else b"(")
+    return not may_be_tuple or b"," in top_level(words[opener + 1 : index])
+
+
+def opener_before(words: Sequence[bytes], index: int) -> int | None:
+    """Where the bracket opens that holds the word at `index`."""
+    depth = 0
+    for position in reversed(range(index)):
+        depth += (words[position] in CLOSERS) - (words[position] in OPENERS)
+        if depth < 0:
+            return position
+    return None
+
+
+def top_level(words: Sequence[bytes]) -> list[bytes]:
+    """`words` with what is between brackets taken out."""
+    depth, kept = 0, []
+    for word in words:
+        depth = max(0, depth - (word in CLOSERS))
+        kept += [] if depth else [word]
+        depth += word in OPENERS
+    return kept
+
+
+def letter_count(text: bytes) -> int:
+    return len(re.sub(rb"\W", b"", text))
+
+
+def pieces(text: bytes) -> Counter[bytes]:
+    """The text's names, numbers and signs, for `similarity`. A name or number weighs as three signs."""
+    found = _PIECE.findall(text)
+    return Counter(found + 2 * [piece for piece in found if len(piece) > 1 or piece.isalnum()])
+
+
+def similarity(one: Counter[bytes], other: Counter[bytes]) -> float:
+    shared = sum(min(one[piece], other[piece]) for piece in one.keys() & other.keys())
+    return 2 * shared / (one.total() + other.total() or 1)
+
+
+def are_alike(one: Sequence[bytes], other: Sequence[bytes]) -> bool:
+    return similarity(pieces(b" ".join(one)), pieces(b" ".join(other))) >= ALIKE
