@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
+from pipeline.cli.stop_options import add_stop_options, resumes
 from pipeline.patching.landing import (
-    Landing,
     check_branch,
     land,
     landing_json,
@@ -20,77 +20,94 @@ from pipeline.support.git import Repository
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="a patch, mailbox or quilt folder"
+        "paths", nargs="*", type=Path, metavar="PATH", help="a patch, mailbox or quilt folder"
     )
     parser.add_argument("--repo", type=Path, help="the repository (default: the current folder)")
     parser.add_argument("--onto", metavar="REF", help="the commit to land on (default: HEAD)")
     parser.add_argument("-p", "--strip", type=int, metavar="N", help="drop N leading folders from each path")
     parser.add_argument("--branch", help="point this branch at the result")
-    boldness = parser.add_mutually_exclusive_group().add_argument
-    boldness("--strict", action="store_true", help="stop rather than adapt a patch to upstream")
-    boldness(
-        "--accept-suggestions",
-        action="store_true",
-        help="land what would only be suggested, and list it for review",
-    )
-    parser.add_argument(
-        "--into", metavar="SET", help="store them in this set; without --repo, land on the fork"
-    )
-    parser.add_argument("--line", help="the line for --into (default: default_line in fork.yaml)")
+    parser.add_argument("--strict", action="store_true", help="stop rather than adapt a patch to upstream")
+    into = parser.add_argument_group("importing").add_argument
+    into("--into", metavar="SET", help="store them in this set; without --repo, land on the fork")
+    into("--line", help="the line for --into (default: default_line in fork.yaml)")
+    into("--submodule", default="", metavar="PATH", help="their paths start from this submodule")
+    into("--after-hipify", action="store_true", help="they are for the hipified tree")
+    add_stop_options(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
+    if resumes(arguments, "paths", "repo", "onto", "strip", "branch", "strict", "submodule", "after_hipify"):
+        from pipeline.cli.resume import resume
+
+        return resume(arguments, "apply")
+    _check(arguments)
     if arguments.into:
         return _into_set(arguments)
-    if arguments.line:
-        raise BadInput("--line has no effect here.", "Add --into SET, or leave it out.")
     repo, onto = Repository.open(arguments.repo or Path()), arguments.onto or "HEAD"
     if arguments.branch is not None:
         check_branch(repo, arguments.branch)
-    landing = _land(repo, onto, arguments)
-    if landing.commit and arguments.branch:
-        move_branch(repo, arguments.branch, landing.commit)
-    return _outcome(landing, onto, repo)
-
-
-def _into_set(arguments: Namespace) -> Outcome:
-    from pipeline.cli.stored import with_stored
-    from pipeline.maintain.store import CheckRefused, check_destination, end_of_set, store
-    from pipeline.project.loading import Project
-
-    if arguments.branch is not None:
-        raise BadInput("--into does not go with --branch.", "Leave one out.")
-    project, line = Project.current(), arguments.line
-    check_destination(project, arguments.into, line)
-    if elsewhere := arguments.repo or arguments.onto:
-        repo, onto = Repository.open(arguments.repo or Path()), arguments.onto or "HEAD"
-    else:
-        line = project.line_name(line)
-        fork = end_of_set(project, arguments.into, line)
-        repo, onto = fork.repo, fork.require_commit()
-    landing, target = _land(repo, onto, arguments), onto if elsewhere else line
-    if landing.commit is None:
-        return _outcome(landing, target, repo)
-    try:
-        stored = store(project, arguments.into, repo, landing, line=line)
-    except CheckRefused as refused:
-        return _outcome(refused.landing, target, repo)
-    return with_stored(_outcome(landing, target, repo), stored, project, None if elsewhere else line)
-
-
-def _land(repo: Repository, onto: str, arguments: Namespace) -> Landing:
     base = repo.resolve(onto)
-    changes = read_series(arguments.paths, tree_of(repo, base), arguments.strip)
-    return land(
+    landing = land(
         repo,
         base,
-        changes,
+        read_series(arguments.paths, tree_of(repo, base), arguments.strip),
         strict=arguments.strict,
         accept_suggestions=arguments.accept_suggestions,
         committer=user_identity(repo),
     )
+    if landing.commit and arguments.branch:
+        move_branch(repo, arguments.branch, landing.commit)
+    data = {"results": [landing_json(landing, onto, repo)]}
+    return Outcome(data, landing_text(landing, onto), 0 if landing.commit else Conflict.exit_code)
 
 
-def _outcome(landing: Landing, target: str, repo: Repository) -> Outcome:
-    data = {"results": [landing_json(landing, target, repo)]}
-    return Outcome(data, landing_text(landing, target), 0 if landing.commit else Conflict.exit_code)
+def _check(arguments: Namespace) -> None:
+    if not arguments.paths:
+        raise BadInput("Say what to apply.", "Give the PATH of a patch, a mailbox or a folder.")
+    if arguments.strict and arguments.accept_suggestions:
+        raise BadInput("--strict does not go with --accept-suggestions.", "Leave one out.")
+    if arguments.into and arguments.branch is not None:
+        raise BadInput("--into does not go with --branch.", "Leave one out.")
+    if arguments.line and not arguments.into:
+        raise BadInput("--line has no effect here.", "Add --into SET, or leave it out.")
+    on_fork = arguments.into and not (arguments.repo or arguments.onto)
+    if (arguments.submodule or arguments.after_hipify) and not on_fork:
+        raise BadInput(
+            "--submodule and --after-hipify name a part of a line's fork.",
+            "Use them with --into SET, and without --repo and --onto.",
+        )
+
+
+def _into_set(arguments: Namespace) -> Outcome:
+    from pipeline.cli.resume import imported_outcome
+    from pipeline.fork.series import make_fork
+    from pipeline.maintain import importing
+    from pipeline.maintain.forks import up_to_set
+    from pipeline.maintain.incoming import find_incoming
+    from pipeline.maintain.progress import Importing, Incoming
+    from pipeline.maintain.store import check_destination
+    from pipeline.project.loading import Project
+
+    project, line, target = Project.current(), arguments.line, ""
+    check_destination(project, arguments.into, line)
+    if arguments.repo or arguments.onto:
+        repo, target = Repository.open(arguments.repo or Path()), arguments.onto or "HEAD"
+        files = [Incoming(str(path.absolute())) for path in arguments.paths]
+    else:
+        line = project.line_name(line)
+        fork = make_fork(up_to_set(project, arguments.into), line)
+        repo = fork.repo
+        files = find_incoming(arguments.paths, fork, arguments.submodule, arguments.after_hipify)
+    job = Importing(
+        format=1,
+        set=arguments.into,
+        line=line,
+        committer=user_identity(repo),
+        repo=target and str(repo.git_dir),
+        onto=target and repo.resolve(target),
+        files=tuple(files),
+        strip=arguments.strip,
+        strict=arguments.strict,
+        accept_suggestions=arguments.accept_suggestions,
+    )
+    return imported_outcome(importing.start(project, job), "apply", target=target)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from pipeline.cli.edit import add_branch_options, chosen_branch
 from pipeline.cli.outcome import Outcome
+from pipeline.cli.stop_options import reason
 from pipeline.maintain.export import Options, export
 from pipeline.patching.landing import landing_json
 from pipeline.project.loading import Project
@@ -22,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="take this patch out of the line; repeatable",
     )
     parser.add_argument(
-        "--reason", default="", help="with --drop: keep the patch, as disabled for this reason"
+        "--reason", type=reason, default="", help="with --drop: keep the patch, as disabled for this reason"
     )
     parser.add_argument("--fetch", action="store_true", help="download other lines to try the change on them")
     parser.add_argument("--this-line-only", action="store_true", help="pass no change on to other lines")
@@ -39,7 +40,7 @@ def run(arguments: Namespace) -> Outcome:
         arguments.into,
         arguments.this_line_only,
         arguments.dry_run,
-        arguments.reason.strip(),
+        arguments.reason,
         arguments.fetch,
     )
     exported = export(project, line, layer, options)

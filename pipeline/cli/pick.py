@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
+from pipeline.cli.stop_options import add_stop_options, resumes
 from pipeline.maintain.pick.backport import SEARCH_SECONDS, PickOptions
 from pipeline.maintain.pick.publish import Publisher
 from pipeline.maintain.pick.report import result_json, result_text
@@ -50,11 +51,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="how long to look for those, a target (default: %(default)s; 0: not at all)",
     )
-    what(
-        "--accept-suggestions",
-        action="store_true",
-        help="land what would only be suggested, and list it for review",
-    )
     what("--candidates", action="store_true", help="list upstream's ROCm commits that a line lacks")
     what("--since", metavar="REF", help="where that list starts (default: the line's base)")
     where = parser.add_argument_group("where the result goes").add_argument
@@ -71,9 +67,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="show what would happen; write no branch, patch or pull request",
     )
+    add_stop_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> Outcome:
+    if resumes(arguments, "commits", "pr", "candidates", "onto", "branch", "push", "open_pr", "dry_run"):
+        from pipeline.cli.resume import resume
+
+        return resume(arguments, "pick")
     _check(arguments)
     if arguments.candidates:
         return _list_candidates(arguments)
@@ -105,12 +106,14 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
-    from pipeline.cli.stored import with_stored
-    from pipeline.maintain.pick.into import by_hand_in_line, keep, pick_for_set
-    from pipeline.maintain.store import CheckRefused, check_destination
+    from pipeline.cli.resume import imported_outcome
+    from pipeline.maintain import importing
+    from pipeline.maintain.pick.into import as_imported, changes_to_import, origins_of, pick_for_set
+    from pipeline.maintain.progress import Importing
+    from pipeline.maintain.store import check_destination
     from pipeline.project.loading import Project
 
-    project, line, steps = Project.current(), arguments.line, ""
+    project, line = Project.current(), arguments.line
     check_destination(project, arguments.into, line)
     repo = source = Repository.open(arguments.repo or Path())
     selection, options = _select(repo, arguments), _options(repo, arguments)
@@ -118,17 +121,24 @@ def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
         [result] = pick_onto(repo, selection, arguments.onto, options, Destination(arguments.remote))
     else:
         line = project.line_name(line)
-        repo, picked = pick_for_set(project, arguments.into, line, source, selection, options)
-        result, steps = TargetResult(line, picked), by_hand_in_line(line, source, selection, picked)
-    outcome = _outcome(repo, selection, [result], steps)
-    if outcome.exit_code or arguments.dry_run or not result.backport:
-        return outcome
-    try:
-        stored = keep(project, arguments.into, line, repo, selection, result.backport)
-    except CheckRefused as refused:
-        result = replace(result, backport=replace(result.backport, landing=refused.landing))
-        return _outcome(repo, selection, [result], steps)
-    return with_stored(outcome, stored, project, None if arguments.onto else line)
+        repo, on_fork = pick_for_set(project, arguments.into, line, source, selection, options)
+        result = TargetResult(line, on_fork)
+    if arguments.dry_run or result.error or not (picked := result.backport):
+        return _outcome(repo, selection, [result], with_git_commands=False)
+    job = Importing(
+        format=1,
+        set=arguments.into,
+        line=line,
+        committer=options.committer,
+        repo=str(source.git_dir),
+        onto=picked.target.commit if arguments.onto else "",
+        picked=changes_to_import(picked),
+        origins=origins_of(selection, picked),
+        accept_suggestions=options.accept_suggestions,
+    )
+    imported = importing.start(project, job)
+    result = replace(result, backport=as_imported(picked, imported.layers[0].landing))
+    return imported_outcome(imported, "pick", _outcome(repo, selection, [result], with_git_commands=False))
 
 
 def _list_candidates(arguments: argparse.Namespace) -> Outcome:
@@ -146,11 +156,11 @@ def _list_candidates(arguments: argparse.Namespace) -> Outcome:
 
 
 def _outcome(
-    repo: Repository, selection: Selection, results: Sequence[TargetResult], steps: str = ""
+    repo: Repository, selection: Selection, results: Sequence[TargetResult], with_git_commands: bool = True
 ) -> Outcome:
     return Outcome(
         {"results": [result_json(result, repo) for result in results], "warnings": list(selection.warnings)},
-        "\n\n".join(result_text(result, selection, steps) for result in results),
+        "\n\n".join(result_text(result, selection, with_git_commands) for result in results),
         max(result.exit_code for result in results),
     )
 

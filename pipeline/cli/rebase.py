@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from pipeline.cli.outcome import Outcome
+from pipeline.cli.resume import rebased_outcome, resume
+from pipeline.cli.stop_options import add_stop_options, reason, resumes
 from pipeline.maintain import rebase
-from pipeline.maintain.summary import rebased_json, rebased_text
 from pipeline.maintain.target import Request
 from pipeline.project.loading import Project
-from pipeline.support.errors import BadInput, Conflict
+from pipeline.support.errors import BadInput
 
 
 def add_target_options(parser: ArgumentParser, onto_help: str) -> None:
@@ -28,40 +29,23 @@ def request_from(arguments: Namespace, new_line: str | None = None) -> Request:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--line", help="a line in fork.yaml (default: its default_line)")
     add_target_options(parser, "the new base")
+    parser.add_argument("--as", metavar="NAME", help="keep the line, and add the result as NAME")
     parser.add_argument(
-        "--as", dest="new_line", metavar="NAME", help="keep the line, and add the result as NAME"
-    )
-    parser.add_argument(
-        "--accept-suggestions",
-        action="store_true",
-        help="land what would only be suggested, and list it for review",
-    )
-    action = parser.add_mutually_exclusive_group()
-    action.add_argument(
         "--dry-run", action="store_true", help="show every conflict and change; write nothing"
     )
-    action.add_argument(
-        "--continue", dest="go_on", action="store_true", help="go on after resolving a conflict"
+    add_stop_options(parser)
+    parser.add_argument(
+        "--reason", type=reason, default="", help="with --skip: keep the patch in its set, as disabled"
     )
-    action.add_argument("--skip", action="store_true", help="leave the conflicting patch out of the line")
-    action.add_argument("--abort", action="store_true", help="give up a rebase that has stopped")
 
 
 def run(arguments: Namespace) -> Outcome:
-    project = Project.current()
-    request = request_from(arguments, arguments.new_line)
-    resumes = arguments.go_on or arguments.skip or arguments.abort
-    if resumes and request != Request(request.line, None):
-        raise BadInput("A rebase in progress keeps its target.", "Leave out --onto and the options for it.")
-    if arguments.abort:
-        aborted = rebase.abort(project)
-        return Outcome(
-            {"aborted": aborted}, "The rebase was given up." if aborted else "No rebase is in progress."
-        )
-    if resumes:
-        rebased = rebase.go_on(project, request.line, arguments.skip, arguments.accept_suggestions)
-    elif request.onto or request.source:
-        rebased = rebase.start(project, request, arguments.dry_run, arguments.accept_suggestions)
-    else:
+    if arguments.reason and not arguments.skip:
+        raise BadInput("--reason has no effect here.", "Add --skip, or leave it out.")
+    if resumes(arguments, "onto", "source", "sha256", "torch", "as", "dry_run"):
+        return resume(arguments, "rebase", arguments.reason)
+    request = request_from(arguments, getattr(arguments, "as"))
+    if not (request.onto or request.source):
         raise BadInput("--onto is needed.", "To refresh a line on its own base, give the line's name.")
-    return Outcome(rebased_json(rebased), rebased_text(rebased), 0 if rebased.saved else Conflict.exit_code)
+    project = Project.current()
+    return rebased_outcome(rebase.start(project, request, arguments.dry_run, arguments.accept_suggestions))

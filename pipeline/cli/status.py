@@ -7,7 +7,7 @@ from pipeline.checks.results import Verification, last_verification
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.rebase import add_target_options, request_from
 from pipeline.fork.selection import DISABLED
-from pipeline.maintain import rebase, stopped
+from pipeline.maintain import progress, rebase
 from pipeline.maintain.overview import Column, Overview, overview
 from pipeline.maintain.summary import rebased_json, rebased_text
 from pipeline.maintain.target import Request
@@ -27,11 +27,13 @@ def run(arguments: Namespace) -> Outcome:
         preview = rebase.start(project, request, dry_run=True)
         return Outcome(rebased_json(preview), rebased_text(preview))
     found = overview(project, [request.line] if request.line else [], arguments.fetch)
-    rebasing = stopped.in_progress(project)
+    rebasing = progress.exists(project)
     checks = {line.name: _checks(last_verification(project, line.name), line) for line in found.lines}
     text = [_table(found, checks), *_notes(found)]
     if rebasing:
-        text.append("A rebase is in progress: run `torchfork rebase` with --continue, --skip or --abort.")
+        text.append(
+            "A rebase or an import is in progress: run its command with --continue, --skip or --abort."
+        )
     return Outcome({**asdict(found), "checks": checks, "rebase_in_progress": rebasing}, "\n".join(text))
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.patching.changes import Change
@@ -29,19 +30,19 @@ def _run_script(tree: Path) -> None:
     run([sys.executable, "-B", SCRIPT], cwd=tree, env=env, title="hipify")
 
 
-def refuse_late_edits(repo: Repository, hipified: str, changes: list[Change]) -> None:
-    """After hipify, an edit to a CUDA file no longer reaches the HIP copy, which is what gets compiled."""
+def late_edits(repo: Repository, hipified: str, changes: Sequence[Change]) -> dict[str, str]:
+    """By change: an edit to a CUDA file that no longer reaches the HIP copy, which is what gets compiled."""
     listing = repo.text("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", f"{hipified}^", hipified)
     copies = {neutral_path(path): path for path in listing.split("\0")}
+    found: dict[str, str] = {}
     for change in changes:
         touched = {path for file in change.files for path in (file.old_path, file.new_path) if path}
         for path in sorted(touched):
-            copy = copies.get(neutral_path(path), path)
-            if copy not in touched:
-                raise BadInput(
-                    f"{change.name} edits {path} after hipify, so its HIP copy {copy} would not change.",
-                    "Remove `after_hipify` from that patch in set.yaml, or edit the copy.",
+            if (copy := copies.get(neutral_path(path), path)) not in touched:
+                found.setdefault(
+                    change.name, f"edits {path} after hipify, so its HIP copy {copy} would not change"
                 )
+    return found
 
 
 def neutral_path(path: str) -> str:

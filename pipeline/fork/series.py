@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from pipeline.fork.hipify import hipify, neutral_path, refuse_late_edits
+from pipeline.fork.hipify import hipify, late_edits, neutral_path
 from pipeline.fork.selection import Choice, choose_series, patch_name
 from pipeline.fork.source import Base, fetch_base
 from pipeline.fork.source.submodules import Module, fetch_submodule, submodules_of
 from pipeline.patching.changes import Change
-from pipeline.patching.landing import Landed, Landing, Status, land, landing_text
+from pipeline.patching.landing import NOT_REACHED, Landed, Landing, Status, land, landing_text
 from pipeline.patching.patchfile import tree_of
 from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import RESOLUTIONS, Project
@@ -161,7 +161,10 @@ class _SeriesRun:
         if not self._pending:
             return None
         hipified = hipify(self._base.repo, whole_tree(self._base, commit, self.submodules))
-        refuse_late_edits(self._base.repo, hipified, self._read(hipified, self._pending))
+        for name, fault in late_edits(self._base.repo, hipified, self._read(hipified, self._pending)).items():
+            raise BadInput(
+                f"{name} {fault}.", "Remove `after_hipify` from that patch in set.yaml, or edit the copy."
+            )
         return self._land(hipified, list(self._pending))
 
     def report(self) -> tuple[Landed, ...]:
@@ -199,7 +202,7 @@ class _SeriesRun:
 
 def _idle(choice: Choice) -> Landed:
     status = Status.UPSTREAMED if choice.verdict == "upstreamed" else Status.SKIPPED
-    return Landed(choice.name, status, reason=choice.reason or "an earlier patch conflicts")
+    return Landed(choice.name, status, reason=choice.reason or NOT_REACHED)
 
 
 def patches_touching(fork: Fork, path: str) -> list[str]:

@@ -3,7 +3,7 @@
 from pipeline.fork.series import make_fork
 from pipeline.fork.source import fetch_base
 from pipeline.maintain.flatten import flatten
-from pipeline.maintain.pick.workbench import upstream_history, workbench
+from pipeline.maintain.pick.histories import joint_repository, upstream_history
 from pipeline.patching.landing import landing_text
 from pipeline.patching.patchfile import format_patch, read_commit, slug
 from pipeline.project.draft import Slot, drafting
@@ -19,7 +19,7 @@ def adopt(project: Project, branch: str, set_name: str) -> int:
     source = project.line(name).source
     base = fetch_base(source, project.root)
     history, tip = upstream_history(project.line(name), project.root, branch)
-    repo = workbench(base.repo, history)
+    repo = joint_repository(base.repo, history)
     if not repo.is_ancestor(base.commit, tip):
         shared = repo.api.merge_base(base.commit, tip)
         raise BadInput(

@@ -31,7 +31,9 @@ def checked(project: Project, fork: Fork) -> Fork:
         # Where the check's own patch landed as it is, another of the set may have undone it.
         for name in [name for name in of_set if patch_name(name) == check.patch] or of_set:
             refused.setdefault(name, []).append(check)
-    patches = (as_conflict(fork.repo, p, refused[p.name]) if p.name in refused else p for p in fork.patches)
+    patches = (
+        refused_by_checks(fork.repo, p, refused[p.name]) if p.name in refused else p for p in fork.patches
+    )
     return replace(fork, commit=None, patches=tuple(patches)) if refused else fork
 
 
@@ -44,9 +46,13 @@ def failed_checks(project: Project, fork: Fork, sets: Collection[str]) -> Sequen
     return verification.failed
 
 
-def as_conflict(repo: Repository, patch: Landed, failed: Sequence[CheckResult]) -> Landed:
-    """Its edits are the refused resolution, so that a person starts from that."""
+def refused_by_checks(repo: Repository, patch: Landed, failed: Sequence[CheckResult]) -> Landed:
     reason = f"check {failed[0].set}/{failed[0].name} fails after it was {patch.status} automatically"
+    return as_conflict(repo, patch, reason, "\n".join(map(evidence_text, failed)))
+
+
+def as_conflict(repo: Repository, patch: Landed, reason: str, advice: str) -> Landed:
+    """Its edits are the refused result, so that a person starts from that."""
     edits = []
     for file in change_from_commit(repo, patch.commit).files if patch.commit else ():
         if file.old_path and file.old_path != file.new_path and not file.is_copy:
@@ -62,5 +68,5 @@ def as_conflict(repo: Repository, patch: Landed, failed: Sequence[CheckResult]) 
         differences=(),
         edits=tuple(edits),
         conflicts=tuple(FileConflict(edit.path, reason) for edit in edits if edit.content is not None),
-        suggestion="\n".join(map(evidence_text, failed)),
+        suggestion=advice,
     )

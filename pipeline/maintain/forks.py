@@ -1,6 +1,6 @@
 """Forks of a draft, and the parts of a fork that one branch can show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork, Lander, make_fork
@@ -9,6 +9,7 @@ from pipeline.fork.source.submodules import Module, fetch_submodule, submodules_
 from pipeline.patching.landing import Landed
 from pipeline.project.draft import Draft, Slot
 from pipeline.project.fork_yaml import Source
+from pipeline.project.loading import Project
 from pipeline.project.sets import PatchEntry
 from pipeline.support.errors import unknown_name
 
@@ -32,11 +33,22 @@ class Forks:
     def make(self, line_name: str, lander: Lander | None = None) -> Fork:
         return make_fork(self.draft.as_project(), line_name, base=self.base(line_name), lander=lander)
 
+    def up_to(self, line_name: str, set_name: str) -> Fork:
+        """The line's fork without the later sets: where a new patch of that set lands."""
+        project = self.draft.as_project()
+        return make_fork(up_to_set(project, set_name), line_name, base=self.base(line_name))
+
     def slots(self, fork: Fork) -> dict[str, Slot]:
         """The entry behind each patch that `fork` tried to land, by name."""
         by_entry = {(slot.set, slot.entry): slot for slots in self.draft.slots.values() for slot in slots}
         tried = (choice for choice in fork.series if choice.verdict == "land")
         return {choice.name: by_entry[choice.set_name, choice.entry] for choice in tried}
+
+
+def up_to_set(project: Project, set_name: str) -> Project:
+    names = list(project.sets)
+    kept = names[: names.index(set_name) + 1] if set_name in names else names
+    return replace(project, sets={name: project.sets[name] for name in kept})
 
 
 def by_patch(fork: Fork) -> dict[str, list[Landed]]:

@@ -1,6 +1,7 @@
 """Bringing the sets in line with a rebased fork: ranges, retired patches and rewritten files."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -22,9 +23,11 @@ from pipeline.project.ranges import (
     is_superseded,
     minor,
     release,
+    still_needed,
     superseded_from,
     takes,
 )
+from pipeline.project.sets import OR
 from pipeline.support.errors import BadInput
 
 
@@ -47,13 +50,15 @@ def move_pins(draft: Draft, line_name: str, old: Line, skipped: Collection[str])
             ):
                 continue
             settled.add(slot.name)
-            if any(is_for(slot.entry, line) for line in others):
-                split(draft, slot, moved, [slot.entry])
+            if kept := still_needed(slot.entry, old, others):
+                split(draft, slot, moved, [replace(slot.entry, torch=kept)])
             else:
                 slot.entry = moved
 
 
-def refresh(forks: Forks, line_name: str, old: Line, replayed: ReplayedSeries) -> None:
+def refresh(
+    forks: Forks, line_name: str, old: Line, replayed: ReplayedSeries, reasons: Mapping[str, str]
+) -> None:
     draft, results = forks.draft, by_patch(replayed.fork)
     others = draft.other_lines(line_name)
     edits = []
@@ -62,7 +67,8 @@ def refresh(forks: Forks, line_name: str, old: Line, replayed: ReplayedSeries) -
         if all(each.status == Status.UPSTREAMED and each.step != Step.SUGGESTED for each in landed):
             _retire(draft, line_name, slot)
         elif not any(each.commit for each in landed):
-            _leave_out(draft, line_name, old, slot)
+            reason = next((reasons[each.name] for each in landed if each.name in reasons), "")
+            _leave_out(draft, line_name, old, slot, reason)
         elif not all(each.status == Status.APPLIED and each.portable for each in landed):
             repo = replayed.fork.repo
             files = (
@@ -74,6 +80,17 @@ def refresh(forks: Forks, line_name: str, old: Line, replayed: ReplayedSeries) -
         for edit in edits:
             edit.apart |= untried
         make_edits(draft, line_name, edits, lambda name: _trouble(forks, name))
+    for slots in draft.slots.values():
+        _join_repeats(slots)
+
+
+def _join_repeats(slots: list[Slot]) -> None:
+    """A new entry that only repeats the one above it for other versions becomes part of that one."""
+    for above, slot in reversed(list(pairwise(slots))):
+        ranges = above.entry.torch, slot.entry.torch
+        if slot.was is None and all(ranges) and replace(slot.entry, torch=ranges[0]) == above.entry:
+            above.entry = replace(above.entry, torch=OR.join(ranges))
+            slots.remove(slot)
 
 
 def _trouble(forks: Forks, line_name: str) -> list[str] | None:
@@ -96,8 +113,8 @@ def _retire(draft: Draft, line_name: str, slot: Slot) -> None:
     slot.entry = replace(slot.entry, superseded=superseded_from(slot.entry, ours, others))
 
 
-def _leave_out(draft: Draft, line_name: str, old: Line, slot: Slot) -> None:
-    """The file stays, for the versions on the other side of the cut."""
+def _leave_out(draft: Draft, line_name: str, old: Line, slot: Slot, reason: str) -> None:
+    """The file stays, for the versions on the other side of the cut. With a reason, so does its entry."""
     ours = draft.lines[line_name]
     others = {name: line for name, line in draft.other_lines(line_name).items() if takes(line, slot.entry)}
     for name, line in others.items():
@@ -106,7 +123,10 @@ def _leave_out(draft: Draft, line_name: str, old: Line, slot: Slot) -> None:
                 f"{slot.name} cannot be left out of line {line_name} alone: {name} has the same version.",
                 "Resolve the conflict instead, or start again with another --torch VERSION.",
             )
-    keeping = [*others.values(), *([] if release(old) == release(ours) else [old])]
+    keeping = [*others.values(), *([] if reason or release(old) == release(ours) else [old])]
     mine, rest = divide(slot.entry, ours, keeping)
+    if reason:
+        (split(draft, slot, mine, rest) if rest else slot).entry = replace(mine, disabled=reason)
+        return
     rest = rest or [replace(slot.entry, torch=intersect(slot.entry.torch, f"!={release(ours)}"))]
     draft.slots[slot.set].remove(split(draft, slot, mine, rest))

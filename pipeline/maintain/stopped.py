@@ -1,40 +1,37 @@
-"""A rebase that waits for a person: what was decided so far, and the work tree with the conflict."""
+"""The work tree in which a conflict waits for a person, and the ways to go on from there."""
 
 import hashlib
-import json
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
+from pipeline.maintain import progress as progress_file
 from pipeline.maintain.matching import file_with_markers
-from pipeline.maintain.target import Move
-from pipeline.maintain.worktree import WORK, WorkTree, remove_folder, work_folder
+from pipeline.maintain.progress import Importing, Progress, Stop, digests
+from pipeline.maintain.worktree import WORK, WorkTree, remove_folder
 from pipeline.patching.changes import Change
 from pipeline.patching.landing import Landed, change_from_commit, land
-from pipeline.project.document import Section
 from pipeline.project.loading import Project
+from pipeline.support.console import say, warn
 from pipeline.support.errors import BadInput, Conflict
-from pipeline.support.files import write_json
+from pipeline.support.files import key_of
 from pipeline.support.git import Repository
 
-_GO_ON = "then run `torchfork rebase --continue`."
+_GO_ON = "then run the command with --continue."
+
+AnyProgress = TypeVar("AnyProgress", bound=Progress)
 
 
-class Stop(Section, frozen=True):
-    name: str
-    parent: str
-    left: dict[str, str]  # each conflicted path, with a digest of what was written there
-    suggests_nothing: bool = False  # so a work tree without changes accepts the suggestion
+@dataclass(frozen=True)
+class Answer:
+    """Without `skip`, the work tree is the conflict's resolution."""
 
-
-class Progress(Section, frozen=True):
-    format: Literal[1]
-    move: Move
-    skipped: tuple[str, ...] = ()
-    by_hand: dict[str, str] = msgspec.field(default_factory=dict)
-    stop: Stop | None = None
+    skip: bool = False
+    reason: str = ""
     accept_suggestions: bool = False
 
 
@@ -42,32 +39,69 @@ def tree_of_conflict(project: Project) -> WorkTree:
     return WorkTree(project.root / WORK / "rebase")
 
 
-def in_progress(project: Project) -> bool:
-    return _file(project).exists()
-
-
-def load(project: Project) -> Progress:
-    if not in_progress(project):
-        raise BadInput("No rebase is in progress.", "Start one with `torchfork rebase --line L --onto REF`.")
+def make_room(project: Project) -> bool:
+    """Give up a stopped import that nobody has begun to resolve. Returns whether work/rebase is free now."""
+    if not progress_file.exists(project):
+        return True
     try:
-        return msgspec.convert(json.loads(_file(project).read_bytes()), Progress)
-    except (ValueError, msgspec.MsgspecError) as error:
-        raise BadInput(
-            f"{_file(project)} cannot be read: {error}.", "Run `torchfork rebase --abort` and start again."
-        ) from error
-
-
-def save(project: Project, progress: Progress) -> None:
-    work_folder(project)
-    write_json(_file(project), msgspec.to_builtins(progress))
+        progress = progress_file.load(project)
+    except BadInput:
+        return False
+    if not isinstance(progress, Importing) or progress.skipped or progress.by_hand:
+        return False
+    tree = tree_of_conflict(project)
+    if progress.stop and tree.exists and not _is_as_laid_out(tree, progress.stop):
+        return False
+    say(f"Giving up the stopped import into {progress.set}, in which nothing was resolved")
+    forget(project)
+    return True
 
 
 def forget(project: Project) -> None:
     remove_folder(tree_of_conflict(project).folder)
-    _file(project).unlink(missing_ok=True)
+    progress_file.delete(project)
 
 
-def lay_out(project: Project, shared: Repository, parent: str, change: Change, landed: Landed) -> Stop:
+def stop_at(
+    project: Project, progress: Progress, shared: Repository, parent: str, change: Change, landed: Landed
+) -> Path:
+    progress = replace(progress, stop=None)
+    progress_file.save(project, progress)
+    stop = _lay_out(project, shared, parent, change, landed)
+    by_hand = {name: commit for name, commit in progress.by_hand.items() if name != stop.name}
+    stopped_on = progress.stopped_on | {stop.name: digests(change)}
+    progress_file.save(project, replace(progress, stop=stop, by_hand=by_hand, stopped_on=stopped_on))
+    return tree_of_conflict(project).folder
+
+
+def with_answer(
+    project: Project,
+    progress: AnyProgress,
+    answer: Answer,
+    shared: Repository,
+    land_again: Callable[[], object],
+) -> AnyProgress:
+    """`land_again` brings back the commit under the conflict, where the home folder was cleaned."""
+    progress = replace(progress, accept_suggestions=progress.accept_suggestions or answer.accept_suggestions)
+    stop, tree = progress.stop, tree_of_conflict(project)
+    if stop and answer.skip:
+        reasons = progress.reasons | ({stop.name: answer.reason} if answer.reason else {})
+        return replace(progress, skipped=(*progress.skipped, stop.name), reasons=reasons, stop=None)
+    if not stop or not tree.exists:
+        return progress
+    if shared.find(stop.parent) is None:
+        tree.connect(shared)
+        tree.hand_over_own_objects(shared)
+        land_again()
+    if resolved := _take_resolution(project, shared, stop):
+        progress = replace(progress, by_hand=progress.by_hand | {stop.name: resolved}, stop=None)
+    else:
+        warn(f"Git has discarded {stop.name}, so its conflict starts over. --skip leaves it out.")
+    progress_file.save(project, progress)
+    return progress
+
+
+def _lay_out(project: Project, shared: Repository, parent: str, change: Change, landed: Landed) -> Stop:
     """Check out `parent` with the conflict on top, as git itself would leave it. A suggestion is staged."""
     tree = tree_of_conflict(project)
     tree.connect(shared)
@@ -78,10 +112,22 @@ def lay_out(project: Project, shared: Repository, parent: str, change: Change, l
     paths = [conflict.path for conflict in landed.conflicts if not conflict.suggested]
     tree.set_index([line for path in paths for line in _stages(shared, parent, change, path)])
     left = {path: _digest(tree.folder / path) for path in paths}
-    return Stop(landed.name, parent, left, suggests_nothing=not paths and not landed.edits)
+    return Stop(landed.name, parent, left, not paths and not landed.edits, _index_digest(tree))
 
 
-def take_resolution(project: Project, shared: Repository, stop: Stop) -> str | None:
+def _is_as_laid_out(tree: WorkTree, stop: Stop) -> bool:
+    if _index_digest(tree) != stop.index or tree.untracked():
+        return False
+    differing = tree.repo.attempt("diff", "-z", "--name-only")  # fails if the home folder was cleaned
+    paths = filter(None, os.fsdecode(differing.stdout).split("\0"))
+    return not differing.returncode and all(stop.left.get(p) == _digest(tree.folder / p) for p in paths)
+
+
+def _index_digest(tree: WorkTree) -> str:
+    return key_of(tree.repo.text("ls-files", "--stage"))
+
+
+def _take_resolution(project: Project, shared: Repository, stop: Stop) -> str | None:
     """The work tree as a commit on the stop's parent, in the shared repository; None if git has reset it."""
     tree = tree_of_conflict(project)
     tree.connect(shared)
@@ -140,7 +186,3 @@ def _digest(path: Path) -> str:
     if path.is_symlink():
         return os.readlink(path)
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
-
-
-def _file(project: Project) -> Path:
-    return project.root / WORK / "rebase.json"

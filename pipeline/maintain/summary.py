@@ -1,16 +1,19 @@
-"""A rebase as JSON and as text, for `rebase` and for the preview of `status`."""
+"""A rebase or an import as JSON and as text."""
 
 from dataclasses import asdict
+from pathlib import Path
 
+from pipeline.maintain.forks import Layer
+from pipeline.maintain.importing import Imported
 from pipeline.maintain.rebase import Rebased
-from pipeline.patching.landing import landing_json, landing_text
+from pipeline.patching.landing import Landing, landing_json, landing_text
 from pipeline.project.yamlstyle import stated_keys
 
 _WAYS_ON = """\
 The {what} is in {folder}. No file of the project has changed.
-  torchfork rebase --continue   {when}
-  torchfork rebase --skip       to leave this patch out of the line
-  torchfork rebase --abort      to give up"""
+  torchfork {command} --continue   {when}
+  torchfork {command} --skip       to leave this patch out
+  torchfork {command} --abort      to give up"""
 _MARKED = ("conflict", "after you have resolved it there")
 _SUGGESTED = ("suggestion", "to accept it, with any edits that you make there")
 
@@ -31,7 +34,44 @@ def rebased_text(rebased: Rebased) -> str:
     if rebased.saved:
         parts.append(rebased.saved.text(done=not rebased.dry_run))
     if rebased.work_tree:
-        is_suggested = rebased.fork.landing.conflicts[0].is_suggested
-        what, when = _SUGGESTED if is_suggested else _MARKED
-        parts.append(_WAYS_ON.format(what=what, when=when, folder=rebased.work_tree))
+        parts.append(_ways_on("rebase", rebased.fork.landing, rebased.work_tree))
     return "\n".join(parts)
+
+
+def layers_json(imported: Imported, target: str) -> dict[str, object]:
+    results = (
+        landing_json(each.landing, _name(target, each.layer), imported.repo) for each in imported.layers
+    )
+    return {"results": list(results)}
+
+
+def layers_text(imported: Imported, target: str) -> str:
+    shown = imported.layers if imported.stored else imported.layers[-1:]
+    return "\n".join(landing_text(each.landing, _name(target, each.layer)) for each in shown)
+
+
+def imported_json(imported: Imported) -> dict[str, object]:
+    if imported.stored:
+        return {"stored": imported.stored.json(), "broken": imported.broken}
+    return {"work_tree": imported.work_tree}
+
+
+def imported_text(imported: Imported, command: str) -> str:
+    if imported.work_tree:
+        return _ways_on(command, imported.layers[-1].landing, imported.work_tree)
+    if not imported.stored:
+        return "Nothing was stored."
+    if not imported.broken:
+        return imported.stored.text()
+    broken = f"{', '.join(imported.broken)} no longer lands"
+    line = imported.job.line
+    return f"{imported.stored.text()}\n{broken}. Run `torchfork rebase --line {line} --onto {line}`."
+
+
+def _name(target: str, layer: Layer) -> str:
+    return f"{target} {'after hipify' if layer.after_hipify else layer.submodule}".rstrip()
+
+
+def _ways_on(command: str, landing: Landing, folder: Path) -> str:
+    what, when = _SUGGESTED if landing.conflicts[0].is_suggested else _MARKED
+    return _WAYS_ON.format(what=what, when=when, folder=folder, command=command)

@@ -39,16 +39,16 @@ class WorkTree:
 
     def connect(self, shared: Repository) -> None:
         """Make the repository if need be. The shared one may have moved or grown since the last run."""
-        git_dir = self.repo.git_dir
+        git_dir, common = self.repo.git_dir, Path(shared.api.common_dir)
         if not self.exists:
             self.folder.mkdir(parents=True, exist_ok=True)
             self.repo.run("init", "--quiet", "--template=", "--initial-branch=main")
             self.repo.attempt("config", "--unset", "core.worktree")  # so that the project can be moved
             self.repo.run("config", "merge.conflictStyle", "diff3")
             write_atomically(git_dir / "info/exclude", _LITTER)
-        write_atomically(git_dir / "objects/info/alternates", os.fsencode(shared.git_dir / "objects") + b"\n")
+        write_atomically(git_dir / "objects/info/alternates", os.fsencode(common / "objects") + b"\n")
         for name in ("shallow", "info/attributes"):
-            texts = (file.read_text() for file in (git_dir / name, shared.git_dir / name) if file.exists())
+            texts = (file.read_text() for file in (git_dir / name, common / name) if file.exists())
             if lines := dict.fromkeys(line for text in texts for line in text.splitlines(keepends=True)):
                 write_atomically(git_dir / name, "".join(lines))
 

@@ -44,6 +44,16 @@ class FileChange:
     is_copy: bool = False  # old_path stays
 
     @property
+    def path(self) -> str:
+        return self.new_path or self.old_path or ""
+
+    @property
+    def edits(self) -> tuple[object, ...]:
+        """What it does, without the line numbers and object ids that other patches shift."""
+        mode = self.new_mode if self.new_mode != self.old_mode else None
+        return self.old_path, self.new_path, mode, tuple(hunk.lines for hunk in self.hunks) or self.new_blob
+
+    @property
     def is_binary(self) -> bool:
         return self.binary_literal is not None or self.binary_delta is not None
 

@@ -1,14 +1,15 @@
 """Dividing a patch's range, so that one line can have another file than the rest, or none."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import get_args
 
 from msgspec.structs import replace
-from packaging.specifiers import Specifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pipeline.project.fork_yaml import Line
-from pipeline.project.sets import PatchEntry, SourceKind, in_range
+from pipeline.project.sets import OR, PatchEntry, SourceKind, in_range
 from pipeline.support.versions import major_minor
 
 _KINDS: tuple[SourceKind, ...] = get_args(SourceKind)
@@ -45,6 +46,7 @@ def divide(entry: PatchEntry, ours: Line, others: Sequence[Line]) -> tuple[Patch
     inside, outside = _cut(version, {release(line) for line in others} - {version})
     mine = replace(entry, torch=intersect(entry.torch, inside))
     rest = [replace(entry, torch=intersect(entry.torch, outside))] if outside else []
+    rest = [each for each in rest if _members(each.torch, each.torch.replace(OR, ","))]
     if any(release(line) == version for line in others):
         kinds = tuple(kind for kind in entry.sources or _KINDS if kind != ours.source.kind)
         return replace(mine, sources=(ours.source.kind,)), [*rest, replace(mine, sources=kinds)]
@@ -66,20 +68,45 @@ def is_pinned(entry: PatchEntry, line: Line) -> bool:
     version = release(line)
     before = f"{version.major}.{version.minor - 1}.99" if version.minor else f"{max(version.major - 1, 0)}.99"
     after = (f"{version.major}.{version.minor + 1}", f"{version.major + 1}.0")
-    return not any(in_range(other, entry.torch) for other in (before, *after))
+    own = [part for part in entry.torch.split(OR) if in_range(line.torch, part)]
+    return not any(in_range(other, part) for part in own for other in (before, *after))
+
+
+def still_needed(entry: PatchEntry, leaving: Line, others: Sequence[Line]) -> str:
+    """A pinned entry's range without the alternative that only `leaving` had use for."""
+    users = [line.torch for line in others if is_for(entry, line)]
+    return OR.join(
+        part
+        for part in entry.torch.split(OR)
+        if not in_range(leaving.torch, part) or any(in_range(torch, part) for torch in users)
+    )
 
 
 def intersect(*ranges: str) -> str:
-    """All of the ranges together, without the bounds that a tighter one makes idle."""
-    parts = {part for text in ranges for part in SpecifierSet(text)}
-    lower = sorted((part for part in parts if part.operator == ">="), key=_bound)[-1:]
-    upper = sorted((part for part in parts if part.operator == "<"), key=_bound)[:1]
-    rest = sorted(str(part) for part in parts if part.operator not in (">=", "<"))
-    return ",".join([*map(str, lower + upper), *rest])
+    """All of the ranges together, without the alternatives and bounds that make no difference."""
+    combined = [_shortened(",".join(parts)) for parts in product(*(text.split(OR) for text in ranges))]
+    return OR.join([part for part in combined if _members(part, part)] or combined[:1])
 
 
-def _bound(part: Specifier) -> Version:
-    return Version(part.version)
+def _shortened(text: str) -> str:
+    order = {">=": 0, "<": 1}
+    parts = sorted(SpecifierSet(text), key=lambda part: (order.get(part.operator, 2), str(part)))
+    kept = list(dict.fromkeys(map(str, parts)))
+    for part in list(kept):
+        others = [other for other in kept if other != part]
+        if _members(",".join(others), text) == _members(text, text):
+            kept = others
+    return ",".join(kept)
+
+
+def _members(text: str, bounds: str) -> list[str]:
+    """The versions in a range, of those at and around each bound. No others can tell ranges apart."""
+    samples = ["0", "999"]
+    for part in SpecifierSet(bounds):
+        major, middle, last = (*Version(part.version.removesuffix(".*")).release, 0, 0)[:3]
+        samples += [f"{major}.{middle}.{micro}" for micro in (0, last, last + 1, 999)]
+        samples += [f"{major}.{middle + 1}", f"{major}.999", f"{major + 1}"]
+    return [version for version in samples if in_range(version, text)]
 
 
 def _start(version: Version, below: Sequence[Version]) -> str:

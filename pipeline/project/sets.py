@@ -10,17 +10,26 @@ from pipeline.project.document import Section
 
 SourceKind = Literal["git", "tarball", "debian"]
 
+OR = " or "  # between the alternatives of a range; within one, a comma means "and"
+
 
 def in_range(version: str, specifier: str) -> bool:
     """Whether a torch version is in a range. 2.15.0a0 counts as 2.15.0: it is that release's code."""
-    return SpecifierSet(specifier).contains(Version(version).base_version)
+    return any(SpecifierSet(part).contains(Version(version).base_version) for part in specifier.split(OR))
 
 
 def require_range(specifier: str) -> None:
     try:
-        SpecifierSet(specifier)
+        parts = [SpecifierSet(part) for part in specifier.split(OR)]
     except InvalidSpecifier:
-        raise ValueError(f"{specifier!r} is not a version range such as '>=2.4,<2.8'") from None
+        parts = []
+    if not parts or (len(parts) > 1 and not all(parts)):
+        raise ValueError(f"{specifier!r} is not a version range such as '>=2.4,<2.8'")
+
+
+def is_reason(text: str) -> bool:
+    """`disabled: false` must not switch a patch off."""
+    return text.lower() not in ("true", "false", "yes", "no", "on", "off")
 
 
 def require_inner_path(path: str) -> None:
@@ -43,7 +52,7 @@ class PatchEntry(Section, frozen=True):
         require_inner_path(self.file)
         require_range(self.torch)
         require_range(self.superseded)
-        if self.disabled.lower() in ("true", "false", "yes", "no", "on", "off"):
+        if not is_reason(self.disabled):
             raise ValueError("disabled takes the reason; to switch the patch on, delete that key")
         if self.submodule:
             require_inner_path(self.submodule)

@@ -1,5 +1,6 @@
 """Patches for submodules, and patches that follow hipify."""
 
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,51 @@ def test_a_conflict_after_hipify_is_resolved_in_the_hipified_tree(shop, library)
 def test_export_refuses_an_edit_of_a_cuda_file_after_hipify(shop, library):
     commit(shop.edit("--after-hipify"), {"cuda/op.cu": SHIFTED})
     assert "HIP copy" in shop.refusal("export", "--after-hipify")
+
+
+def write_patch(folder, path, old, new, subject):
+    """As `git format-patch` writes it, in a repository of its own."""
+    repo = Path(tempfile.mkdtemp(dir=Path.cwd().parent))
+    commit(repo, {path: old})
+    commit(repo, {path: new}, subject)
+    git(repo, "format-patch", "-1", "-o", folder)
+
+
+def test_a_folder_in_therocks_layout_is_imported_as_it_is(shop, library, tmp_path):
+    version, wide = tmp_path / "pytorch/v2.4.1", changed(KERNEL, "= 20;", "= 64;")
+    write_patch(version / "pytorch/base", "cuda/op.cu", KERNEL, SHIFTED, "Early")
+    write_patch(version / "pytorch/hipified", "hip/op.hip", SHIFTED, changed(wide, "= 9;", "= 90;"), "Late")
+    write_patch(version / "third_party/lib/base", "lib.cpp", KERNEL, SHIFTED, "Lib")
+    write_patch(version / "third_party/lib/hipified", "lib.cpp", KERNEL, wide, "Late lib")
+    assert "several versions" in shop.refusal("apply", version.parent, "--into", "amd")
+    assert shop.run("apply", version, "--into", "amd")["stored"]["revisions"] == {"main": 3}
+    assert [(entry.get("submodule"), entry.get("after_hipify")) for entry in shop.entries("amd")] == [
+        (None, None),
+        ("third_party/lib", None),
+        (None, True),
+        (None, True),
+    ]
+    fork = shop.fork()
+    for path in ("hip/op.hip", "third_party/lib/lib.cpp"):
+        assert show(fork["repo"], fork["after_hipify"], path).decode() == changed(wide, "= 9;", "= 90;")
+
+
+@pytest.mark.parametrize("late", [[], ["--after-hipify"]])
+def test_an_import_names_its_submodule(shop, library, tmp_path, late):
+    write_patch(tmp_path / "new", "lib.cpp", KERNEL, SHIFTED, "Lib")
+    words = ["apply", tmp_path / "new", "--into", "amd", *late, "--submodule"]
+    assert "third_party/lib" in shop.refusal(*words, "third_party/lob")
+    shop.run(*words, "./third_party/lib/")
+    shop.run("fork", "--hipified", "--checkout", "whole")
+    assert Path("whole/third_party/lib/lib.cpp").read_text() == SHIFTED
+
+
+def test_an_imported_edit_of_a_cuda_file_after_hipify_stops_until_its_copy_has_it(shop, library, tmp_path):
+    write_patch(tmp_path / "new", "cuda/op.cu", KERNEL, SHIFTED, "Too late")
+    stopped = shop.run("apply", tmp_path / "new", "--into", "amd", "--after-hipify", code=3)
+    assert "HIP copy hip/op.hip" in stopped["results"][0]["patches"][0]["reason"]
+    write_files(stopped["work_tree"], {"hip/op.hip": SHIFTED})
+    git(stopped["work_tree"], "add", "-A")
+    shop.run("apply", "--continue")
+    fork = shop.fork()
+    assert show(fork["repo"], fork["after_hipify"], "hip/op.hip").decode() == SHIFTED

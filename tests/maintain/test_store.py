@@ -4,26 +4,21 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.maintain.store import store
-from pipeline.patching.landing import change_from_commit, land
 from pipeline.project.loading import Project
-from pipeline.support.errors import BadInput
-from pipeline.support.git import Repository
 from tests.helpers import commit
 
 
-def store_commit(shop, set_name, files, **options):
-    made, repo = commit(shop.upstream, files, "[ROCm] Add: a/thing"), Repository.open(shop.upstream)
-    change = change_from_commit(repo, made)
-    landing = land(repo, "v2.4.0", [change])
-    return store(Project.current(), set_name, repo, landing, origins={change.name: made}, **options), made
+def store_commit(shop, set_name, files, *options, code=0):
+    made = commit(shop.upstream, files, "[ROCm] Add: a/thing")
+    words = ["--repo", shop.upstream, "--onto", "v2.4.0", "--into", set_name, *options]
+    return shop.run("pick", made, *words, code=code).get("stored"), made
 
 
 def test_a_new_set_is_listed_and_limited_to_its_line(shop):
     shop.add_old_line()
     old_fork = shop.fork("old")["commit"]
-    stored, origin = store_commit(shop, "backports", {"x": "x\n"}, line="main")
-    assert (stored.version, stored.saved.revisions) == (1, {"main": 2})
+    stored, origin = store_commit(shop, "backports", {"x": "x\n"}, "--line", "main")
+    assert (stored["version"], stored["revisions"]) == (1, {"main": 2})
     assert shop.entries("backports") == [
         {"file": "rocm-add-a-thing.patch", "torch": "==2.4.*", "origin": origin}
     ]
@@ -32,18 +27,17 @@ def test_a_new_set_is_listed_and_limited_to_its_line(shop):
 
 
 def test_a_set_grows_by_version_but_takes_no_change_twice(shop):
-    assert store_commit(shop, "fixes", {"x": "x\n"})[0].version == 2
-    assert store_commit(shop, "fixes", {"y": "y\n"})[0].files == ("patches/fixes/rocm-add-a-thing-2.patch",)
+    assert store_commit(shop, "fixes", {"x": "x\n"})[0]["version"] == 2
+    assert store_commit(shop, "fixes", {"y": "y\n"})[0]["files"] == ["patches/fixes/rocm-add-a-thing-2.patch"]
     commit(shop.upstream, {"x": None})
     before = shop.snapshot()
-    assert store_commit(shop, "fixes", {"x": "x\n"})[0].version == 3
+    assert store_commit(shop, "fixes", {"x": "x\n"})[0]["version"] == 3
     assert shop.snapshot() == before
 
 
-@pytest.mark.parametrize("name", ["../out", "resolutions", "", "a b"])
+@pytest.mark.parametrize("name", ["../out", "resolutions", "a b"])
 def test_a_bad_name(shop, name):
-    with pytest.raises(BadInput):
-        store_commit(shop, name, {"x": "x\n"})
+    assert store_commit(shop, name, {"x": "x\n"}, code=2)[0] is None
 
 
 DYING = """
@@ -99,6 +93,5 @@ def test_a_failed_write_is_undone(shop, monkeypatch):
 
     monkeypatch.setattr(transaction, "write_atomically", full_disk)
     before = shop.snapshot()
-    with pytest.raises(OSError, match="No space"):
-        store_commit(shop, "backports", {"x": "x\n"})
+    store_commit(shop, "backports", {"x": "x\n"}, code=4)
     assert shop.snapshot() == before

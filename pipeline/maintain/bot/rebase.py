@@ -6,7 +6,7 @@ from pipeline.github.markdown import render
 from pipeline.github.replies import Pull
 from pipeline.maintain.bot.board import Answer
 from pipeline.maintain.bot.context import Bot
-from pipeline.maintain.pick.history import is_ancestor, log
+from pipeline.maintain.pick.history import log
 from pipeline.maintain.pick.publish import is_marked, marked
 from pipeline.maintain.pick.selection import without_merges
 from pipeline.patching.landing import change_from_commit, land, landing_json
@@ -27,7 +27,7 @@ def rebase(bot: Bot, pull: Pull) -> Answer:
     bot.remote.deepen(pull.base.ref)
     base = bot.remote.fetch_branch(pull.base.ref)
     head = bot.remote.fetch_branch(pull.head.ref)
-    if is_ancestor(bot.repo, base, head):
+    if bot.repo.is_ancestor(base, head):
         return Answer("rebase", render("rebase", pull=pull, landing=None), 0, {"commit": head})
     commits = without_merges(bot.repo, log(bot.repo, "--topo-order", "--reverse", head, f"^{base}"))
     # A branch that a person has worked on must not come to look like one that we may replace.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from pipeline.maintain.pick.history import Commit, earlier_picks, find_revert, is_ancestor
+from pipeline.maintain.pick.history import Commit, earlier_picks, find_revert
 from pipeline.maintain.pick.prerequisites import Prerequisites, find_prerequisites
 from pipeline.maintain.pick.selection import Selection, picked_change
 from pipeline.maintain.pick.targets import PickBranch
@@ -60,7 +60,7 @@ def _recorded(
     """The commits that the target's history holds, as themselves or as copies, and has not reverted."""
     held = {}
     for commit in commits:
-        copy = copies.get(commit.id) or (commit if is_ancestor(repo, commit.id, target) else None)
+        copy = copies.get(commit.id) or (commit if repo.is_ancestor(commit.id, target) else None)
         if copy and not find_revert(repo, copy, target):
             held[commit.id] = copy
     return held

@@ -22,6 +22,7 @@ class Commit:
     committer: str
     subject: str
     message: str
+    stand_in: str = ""  # a commit that holds its change, where its own parents do not show that
 
     def __str__(self) -> str:
         return f"{self.id[:12]} {self.subject}"
@@ -63,10 +64,6 @@ def log(repo: Repository, *arguments: str, paths: Sequence[str] = ()) -> list[Co
 
 def read_commit(repo: Repository, commit: str) -> Commit:
     return log(repo, "--no-walk", commit)[0]
-
-
-def is_ancestor(repo: Repository, commit: str, of: str) -> bool:
-    return repo.attempt("merge-base", "--is-ancestor", commit, of).returncode == 0
 
 
 def merge_has_edits(repo: Repository, merge: str) -> bool:

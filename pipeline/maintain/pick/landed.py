@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from pipeline.github.hosted import Hosted
 from pipeline.github.replies import Pull, PullCommit
-from pipeline.maintain.pick.history import Commit, find_revert, is_ancestor, log, merge_has_edits, read_commit
+from pipeline.maintain.pick.history import Commit, find_revert, log, merge_has_edits, read_commit
 from pipeline.maintain.pick.selection import PullRequest, Selection
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
@@ -48,7 +48,7 @@ def from_github(hosted: Hosted, remote: Remote, pull: Pull, tip: str | None = No
     if landed := _by_message(repo, named, tip):
         return _selection(repo, named, [landed], tip)
     closings = [event.commit_id for event in hosted.events(pull.number) if event.event == "closed"]
-    if pull.state == "closed" and closings and closings[-1] and is_ancestor(repo, closings[-1], tip):
+    if pull.state == "closed" and closings and closings[-1] and repo.is_ancestor(closings[-1], tip):
         closer = read_commit(repo, closings[-1])
         doubt = f"#{pull.number} was closed by {closer}; check that this commit is its change."
         return _selection(repo, named, [closer], tip, doubt)

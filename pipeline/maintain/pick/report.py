@@ -36,14 +36,13 @@ def result_json(result: TargetResult, repo: Repository) -> dict[str, object]:
     return entry
 
 
-def result_text(result: TargetResult, selection: Selection, steps: str = "") -> str:
-    """`steps` stands in for the git commands that leave a conflict in a work tree."""
+def result_text(result: TargetResult, selection: Selection, with_git_commands: bool = True) -> str:
     notes = []
     if picked := result.backport:
         notes += [f"warning: {warning}" for warning in picked.warnings]
         notes += _prerequisite_notes(picked)
-        if picked.landing.commit is None:
-            notes += ["To resolve it by hand:", indent(steps or by_hand(selection, picked, ""), "  ")]
+        if picked.landing.commit is None and with_git_commands:
+            notes += ["To resolve it by hand:", indent(by_hand(selection, picked, ""), "  ")]
     if result.branch:
         notes.append(f"The branch {result.branch} now holds the result.")
     if result.published:

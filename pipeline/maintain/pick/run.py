@@ -57,13 +57,14 @@ def by_hand(selection: Selection, result: Backport, remote: str) -> str:
     steps = [
         *([["git", "fetch", remote]] if remote else []),
         ["git", "switch", "--create", branch, result.target.commit],
-        cherry_pick_command(selection, result),
+        _cherry_pick_command(selection, result),
     ]
     return "\n".join(map(shlex.join, steps))
 
 
-def cherry_pick_command(selection: Selection, result: Backport) -> list[str]:
-    merges = any(len(commit.parents) > 1 for commit in selection.commits)
+def _cherry_pick_command(selection: Selection, result: Backport) -> list[str]:
+    merges = any(len(commit.parents) > 1 and not commit.stand_in for commit in selection.commits)
+    stand_ins = {commit.id: commit.stand_in or commit.id for commit in selection.commits}
     landed = zip(result.changes, result.landing.patches, strict=True)
     commits = [str(change.commit) for change, patch in landed if patch.status != "upstreamed"]
     return [
@@ -71,7 +72,7 @@ def cherry_pick_command(selection: Selection, result: Backport) -> list[str]:
         "cherry-pick",
         "-x",
         *(["--mainline", str(selection.mainline)] if merges else []),
-        *commits,
+        *(stand_ins.get(commit, commit) for commit in commits),
     ]
 
 

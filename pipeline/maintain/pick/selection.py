@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pipeline.maintain.flatten import flatten
 from pipeline.maintain.pick.history import Commit, log, merge_has_edits, read_commit
 from pipeline.patching.changes import Change
 from pipeline.patching.landing import change_from_commit
@@ -31,7 +32,7 @@ class Selection:
 def select_commits(repo: Repository, words: Sequence[str], mainline: int | None = None) -> Selection:
     chosen = {commit.id: commit for word in words for commit in _expand(repo, word)}
     for commit in chosen.values():
-        if len(commit.parents) > 1 and mainline is None:
+        if len(commit.parents) > 1 and mainline is None and not commit.stand_in:
             raise BadInput(
                 f"{commit} is a merge.", "Add --mainline 1 to pick all that it brought to its first parent."
             )
@@ -50,7 +51,10 @@ def without_merges(repo: Repository, commits: Sequence[Commit]) -> list[Commit]:
 
 
 def picked_change(repo: Repository, commit: Commit, mainline: int | None = None) -> Change:
-    change = change_from_commit(repo, commit.id, mainline if len(commit.parents) > 1 else None)
+    if commit.stand_in:
+        change = replace(change_from_commit(repo, commit.stand_in), name=str(commit), commit=commit.id)
+    else:
+        change = change_from_commit(repo, commit.id, mainline if len(commit.parents) > 1 else None)
     return replace(change, message=_with_origin(change.message, commit.id))
 
 
@@ -60,8 +64,15 @@ def _expand(repo: Repository, word: str) -> list[Commit]:
         return [read_commit(repo, repo.resolve(word))]
     if end.startswith("."):
         raise BadInput(f"{word!r} takes commits from both sides.", f"Write {start}..{end[1:]} instead.")
-    ends = repo.resolve(end or "HEAD"), f"^{repo.resolve(start or 'HEAD')}"
-    if not (commits := without_merges(repo, log(repo, "--topo-order", "--reverse", *ends))):
+    older, newer = repo.resolve(start or "HEAD"), repo.resolve(end or "HEAD")
+    commits = log(repo, "--topo-order", "--reverse", newer, f"^{older}")
+    has_edited_merge = any(len(each.parents) > 1 and merge_has_edits(repo, each.id) for each in commits)
+    if has_edited_merge and len(bases := repo.api.merge_base(older, newer, all=True)) == 1:
+        origins = flatten(repo, bases[0].hexsha, newer)
+        commits = [replace(read_commit(repo, origin), stand_in=new) for new, origin in origins.items()]
+    else:
+        commits = without_merges(repo, commits)
+    if not commits:
         raise BadInput(f"The range {word} holds no commit.", "Write it as OLDER..NEWER; OLDER is left out.")
     return commits
 

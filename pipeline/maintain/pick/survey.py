@@ -7,9 +7,9 @@ from pipeline.fork.series import Fork, make_fork
 from pipeline.github.client import Client
 from pipeline.github.hosted import Hosted, name_in_url
 from pipeline.maintain.pick.candidates import LABELS, MissingCommit, find_candidates, pull_number
+from pipeline.maintain.pick.histories import joint_repository, upstream_history
 from pipeline.maintain.pick.history import Commit, log
 from pipeline.maintain.pick.pulls import trunk
-from pipeline.maintain.pick.workbench import upstream_history, workbench
 from pipeline.project.loading import Project
 from pipeline.support.console import table
 from pipeline.support.errors import BadInput, TorchforkError
@@ -80,7 +80,7 @@ def find_upstream(
 
 def survey(project: Project, line_name: str, upstream: Upstream, since: str | None) -> Survey:
     fork = make_fork(project, line_name)
-    repo = workbench(fork.repo, upstream.repo)
+    repo = joint_repository(fork.repo, upstream.repo)
     since = upstream.repo.resolve(since) if since else _start(fork, upstream)
     commits = log(repo, "--no-merges", "--topo-order", "--reverse", upstream.tip, f"^{since}")
     labelled, warnings = _labelled(upstream.github, commits)

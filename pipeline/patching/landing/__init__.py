@@ -5,6 +5,7 @@ from pipeline.patching.landing.commits import change_from_commit, files_between
 from pipeline.patching.landing.engine import Series, land
 from pipeline.patching.landing.history import History
 from pipeline.patching.landing.model import (
+    NOT_REACHED,
     Difference,
     FileConflict,
     FileEdit,
@@ -19,6 +20,7 @@ from pipeline.patching.landing.resolutions import record_resolution
 from pipeline.patching.merge.result import Step
 
 __all__ = [
+    "NOT_REACHED",
     "Attempt",
     "Difference",
     "FileConflict",

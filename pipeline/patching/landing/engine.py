@@ -10,7 +10,7 @@ from pipeline.patching.changes import Change
 from pipeline.patching.landing.attempt import Attempt, Lander
 from pipeline.patching.landing.earlier import EarlierChanges
 from pipeline.patching.landing.history import History, with_causes
-from pipeline.patching.landing.model import Landed, Landing, Status, UpstreamCommit
+from pipeline.patching.landing.model import NOT_REACHED, Landed, Landing, Status, UpstreamCommit
 from pipeline.patching.landing.paths import check_paths
 from pipeline.patching.landing.resolutions import replay
 from pipeline.patching.landing.tree import GITLINK, File, Tree
@@ -79,9 +79,7 @@ def land(
                 break
         commits = writer.finish()
     patches = _reported(History(repo) if explain else None, tree.commit, tried, commits, series)
-    patches += [
-        Landed(c.name, Status.SKIPPED, reason="an earlier patch stopped") for c in changes[len(tried) :]
-    ]
+    patches += [Landed(c.name, Status.SKIPPED, reason=NOT_REACHED) for c in changes[len(tried) :]]
     last_good = commits[-1] if commits else tree.commit
     stopped = any(patch.status == Status.CONFLICT for patch in patches)
     return Landing(tree.commit, None if stopped else last_good, last_good, tuple(patches))

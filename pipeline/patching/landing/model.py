@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from pipeline.patching.merge.result import Step
 
+# A patch after a conflict has the status `skipped` in JSON, and this reason.
+NOT_REACHED = "not reached: an earlier patch stopped"
+
 
 class Status(StrEnum):
     APPLIED = "applied"

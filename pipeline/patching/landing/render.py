@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 from dataclasses import asdict
 
-from pipeline.patching.landing.model import Difference, FileConflict, Landed, Landing, Status
+from pipeline.patching.landing.model import NOT_REACHED, Difference, FileConflict, Landed, Landing, Status
 from pipeline.patching.merge.result import Step
 from pipeline.support.console import printable
 from pipeline.support.git import Repository
@@ -21,8 +21,9 @@ def landing_json(landing: Landing, target: str, repo: Repository) -> dict[str, o
 
 
 def landing_text(landing: Landing, target: str) -> str:
-    counts = Counter(patch.status for patch in landing.patches)
-    summary = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status]) or "no patches"
+    counts = Counter("not reached" if p.reason == NOT_REACHED else p.status for p in landing.patches)
+    words = (*Status, "not reached")
+    summary = ", ".join(f"{counts[word]} {word}" for word in words if counts[word]) or "no patches"
     end = f"{target}: {summary}; " + (f"commit {landing.commit}" if landing.commit else "stopped")
     lines = [*map(_patch_text, landing.conflicts or landing.patches), end]
     if landing.commit and (

@@ -160,7 +160,10 @@ def test_a_range_does_not_lose_an_edit_made_in_a_merge(clone, pick):
     clone.edit("topic", v5="topic")
     clone.git("merge", "-q", "--no-commit", "--no-ff", "topic")
     clone.commit("main", {"extra.txt": "only in the merge\n"}, "Merge")
-    assert "edits of its own" in pick(f"{clone.root}..main", "--onto", "release/2.1").json["error"]["message"]
+    [result] = pick(f"{clone.root}..main", "--onto", "release/2.1").json["results"]
+    assert clone.values(result["commit"])["v5"] == "topic"
+    assert clone.git("show", f"{result['commit']}:extra.txt") == "only in the merge"
+    assert clone.git("rev-parse", "main") in clone.git("log", "-1", "--format=%B", result["commit"])
 
 
 def test_a_bare_repository_without_refs_works(clone, run, tmp_path):

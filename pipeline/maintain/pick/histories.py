@@ -1,4 +1,4 @@
-"""A place where a line's fork and upstream's history meet, so that neither repository is written to."""
+"""Upstream's history, and a place where it meets a line's fork so that neither is written to."""
 
 import os
 from pathlib import Path
@@ -12,15 +12,15 @@ from pipeline.support.git import Repository
 from pipeline.support.remote import Remote, is_local, locate
 
 
-def workbench(forks: Repository, history: Repository) -> Repository:
+def joint_repository(forks: Repository, history: Repository) -> Repository:
     """A repository that borrows the objects of both."""
-    bench = Repository.create(home("repos", "picks", f"{key_of(history.git_dir)}.git"))
+    joint = Repository.create(home("repos", "picks", f"{key_of(history.git_dir)}.git"))
     folders = [os.fsencode(_git_path(repo, "objects")) + b"\n" for repo in (history, forks)]
-    write_atomically(bench.git_dir / "objects/info/alternates", b"".join(folders))
+    write_atomically(joint.git_dir / "objects/info/alternates", b"".join(folders))
     # Bases are fetched without their parents, which `history` may well have.
     cut_off = [*_shallow(history), *(commit for commit in _shallow(forks) if history.read(commit) is None)]
-    write_atomically(bench.git_dir / "shallow", "".join(f"{commit}\n" for commit in cut_off))
-    return bench
+    write_atomically(joint.git_dir / "shallow", "".join(f"{commit}\n" for commit in cut_off))
+    return joint
 
 
 def upstream_history(line: Line, root: Path, branch: str | None) -> tuple[Repository, str]:

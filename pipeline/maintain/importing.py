@@ -1,0 +1,158 @@
+"""Landing new patches and storing them in a set. The project changes once, at the end, or not at all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline.fork.hipify import hipify, late_edits
+from pipeline.maintain import stopped
+from pipeline.maintain.checked import as_conflict, failed_checks, refused_by_checks
+from pipeline.maintain.decided import DecidedLander, parents
+from pipeline.maintain.forks import Forks, Layer
+from pipeline.maintain.incoming import by_layer, read_incoming
+from pipeline.maintain.pick.histories import joint_repository
+from pipeline.maintain.progress import Importing
+from pipeline.maintain.store import Stored, add_to_set
+from pipeline.patching.changes import Change
+from pipeline.patching.landing import NOT_REACHED, Landed, Landing, Status, Step, change_from_commit
+from pipeline.patching.patchfile import tree_of
+from pipeline.project.draft import Draft, drafting
+from pipeline.project.loading import RESOLUTIONS, Project
+from pipeline.support.console import warn
+from pipeline.support.git import Repository
+
+
+@dataclass(frozen=True)
+class LandedLayer:
+    layer: Layer
+    changes: Sequence[Change]
+    landing: Landing
+    files: tuple[str, ...] = ()  # the new patch files
+
+
+@dataclass(frozen=True)
+class Imported:
+    job: Importing
+    repo: Repository
+    layers: Sequence[LandedLayer]  # up to the one that stopped
+    stored: Stored | None = None  # None after a conflict
+    broken: Sequence[str] = ()  # the patches of later sets that no longer land
+    work_tree: Path | None = None  # where the conflict waits
+
+
+def start(project: Project, job: Importing) -> Imported:
+    with drafting(project) as draft:
+        has_room = stopped.make_room(project)
+        imported = _land_and_store(Forks(draft), job)
+        if imported.stored:
+            return imported
+        if not has_room:
+            warn("work/rebase is in use, so this conflict cannot wait there. Finish or abort that one first.")
+        elif not all(Path(each.path).is_file() or Path(each.path).is_dir() for each in job.files):
+            warn("A pipe cannot be read again. Save it as a file to resolve this conflict in a work tree.")
+        else:
+            return _stop(project, imported)
+        return imported
+
+
+def go_on(draft: Draft, job: Importing, answer: stopped.Answer) -> Imported:
+    def land_again() -> None:
+        again = Forks(Draft(draft.project, draft.folder / "again"))
+        list(_land_layers(again, job, _repository(again, job)))
+
+    project, forks = draft.project, Forks(draft)
+    answered = stopped.with_answer(project, job, answer, _repository(forks, job), land_again)
+    imported = _land_and_store(forks, answered)
+    if not imported.stored:
+        return _stop(project, imported)
+    stopped.forget(project)
+    return imported
+
+
+def _repository(forks: Forks, job: Importing) -> Repository:
+    if job.onto:
+        return Repository(Path(job.repo))
+    shared = forks.base(str(job.line)).repo
+    return joint_repository(shared, Repository(Path(job.repo))) if job.repo else shared
+
+
+def _land_and_store(forks: Forks, job: Importing) -> Imported:
+    draft, repo = forks.draft, _repository(forks, job)
+    layers = list(_land_layers(forks, job, repo))
+    if layers[-1].landing.commit is None:
+        return Imported(job, repo, layers)
+    files = tuple(file for each in layers for file in each.files)
+    broken = forks.make(job.line).landing.conflicts if files and job.line and not job.onto else ()
+    version = draft.version_of(job.set) if job.set in draft.slots else 0
+    saved = draft.save()
+    stored = Stored(job.set, saved.versions.get(job.set, version), files, saved)
+    return Imported(job, repo, layers, stored, [patch.name for patch in broken])
+
+
+def _land_layers(forks: Forks, job: Importing, repo: Repository) -> Iterator[LandedLayer]:
+    """Each layer's patches go into the draft before the next one's tree is made."""
+    draft, line, names = forks.draft, str(job.line), set[str]()
+    lander = DecidedLander(repo, job, draft.folder / RESOLUTIONS, strict=job.strict, committer=job.committer)
+    on_fork = job.files and not job.onto
+    layers = by_layer(job.files, forks.up_to(line, job.set)) if on_fork else {Layer(): list(job.files)}
+    for layer, files in layers.items():
+        onto = job.onto or layer.tip(forks.up_to(line, job.set))
+        changes = job.picked or read_incoming(files, layer, tree_of(repo, onto), job.strip)
+        changes = [_with_own_name(change, names) for change in changes]
+        lander.record(changes)
+        landing = lander.land(onto, changes)
+        if layer.after_hipify:
+            landing = _refuse_late_edits(forks, job, repo, landing)
+        origins = {each.commit: job.origins.get(each.name, "") for each in landing.patches if each.commit}
+        added = []
+        if landing.commit and origins:
+            added = add_to_set(draft, job.set, repo, onto, origins, job.line, layer)
+            landing = _checked(forks, job, repo, landing) if added else landing
+        yield LandedLayer(layer, changes, landing, tuple(slot.path for slot in added))
+        if landing.commit is None:
+            return
+
+
+def _with_own_name(change: Change, taken: set[str]) -> Change:
+    """Decisions are kept by name, and two folders may each hold a 0001-fix.patch."""
+    name, number = change.name, 1
+    while name in taken:
+        number += 1
+        name = f"{change.name} ({number})"
+    taken.add(name)
+    return replace(change, name=name)
+
+
+def _refuse_late_edits(forks: Forks, job: Importing, repo: Repository, landing: Landing) -> Landing:
+    hipified = hipify(repo, forks.up_to(str(job.line), job.set).whole_tree())
+    landed = [replace(change_from_commit(repo, p.commit), name=p.name) for p in landing.patches if p.commit]
+    faults = late_edits(repo, hipified, landed)
+    advice = "Make that edit in the copy too, and `git add` both. Or skip it, and import it before hipify."
+    refused = [
+        as_conflict(repo, p, f"it {faults[p.name]}", advice) for p in landing.patches if p.name in faults
+    ]
+    return _with_conflict(landing, refused[0]) if refused else landing
+
+
+def _checked(forks: Forks, job: Importing, repo: Repository, landing: Landing) -> Landing:
+    guessed = [p for p in landing.patches if p.status == Status.RESOLVED and p.step != Step.RECORDED]
+    if not guessed or not job.line or not (fork := forks.make(job.line)).commit:
+        return landing
+    failed = failed_checks(forks.draft.as_project(), fork, {job.set})
+    return _with_conflict(landing, refused_by_checks(repo, guessed[0], failed)) if failed else landing
+
+
+def _with_conflict(landing: Landing, refused: Landed) -> Landing:
+    at = [each.name for each in landing.patches].index(refused.name)
+    later = (Landed(each.name, Status.SKIPPED, reason=NOT_REACHED) for each in landing.patches[at + 1 :])
+    return Landing(
+        landing.base, None, parents(landing)[refused.name], (*landing.patches[:at], refused, *later)
+    )
+
+
+def _stop(project: Project, imported: Imported) -> Imported:
+    last = imported.layers[-1]
+    landed = last.landing.conflicts[0]
+    change = next(change for change in last.changes if change.name == landed.name)
+    folder = stopped.stop_at(project, imported.job, imported.repo, last.landing.last_good, change, landed)
+    return replace(imported, work_tree=folder)
