@@ -193,6 +193,7 @@ suites:
       - {file: fused_sgd.py, torch: ">=2.4"}
       - file: atomic_add.py
       - file: fine_grain.py
+      - file: training.py
   multi-gpu:
     gpus: 2
     features: [nccl, gloo]
@@ -203,11 +204,11 @@ suites:
     tests:
       - file: all_to_all.py
       - file: fine_grain.py
-      - upstream: distributed/test_c10d_common.py
-      - upstream: distributed/test_c10d_gloo.py
-      - upstream: distributed/test_c10d_nccl.py
-      - upstream: distributed/test_c10d_spawn_nccl.py
-      - upstream: distributed/test_nccl.py
+      - {upstream: distributed/test_c10d_common.py, own_process: true}
+      - {upstream: distributed/test_c10d_gloo.py, own_process: true}
+      - {upstream: distributed/test_c10d_nccl.py, own_process: true}
+      - {upstream: distributed/test_c10d_spawn_nccl.py, own_process: true}
+      - {upstream: distributed/test_nccl.py, own_process: true}
   # The device tests on the CPU. They show that the tests work, and nothing about a GPU.
   rehearsal:
     features: [gloo]
@@ -216,7 +217,32 @@ suites:
       - {file: fused_sgd.py, torch: ">=2.4"}
       - file: atomic_add.py
       - file: fine_grain.py
+      - file: training.py
       - file: all_to_all.py
+
+devices:
+  emulated-mi300x:
+    emulator: {model: gfx942_cdna3_kmd, gpus: 2}
+    slowness: 2
+    env:
+      TORCHFORK_MOST_ELEMENTS: 4096
+      # Otherwise emulated kernels copy RCCL's code into place, which takes many minutes.
+      HSA_CO_DMACOPY_SIZE: 2000000000
+      HSA_ENABLE_SDMA: 1
+      HSA_NO_SCRATCH_RECLAIM: 1
+      # RCCL goes through sockets on loopback, on one small channel.
+      NCCL_P2P_DISABLE: 1
+      NCCL_SHM_DISABLE: 1
+      NCCL_IB_DISABLE: 1
+      NCCL_SOCKET_IFNAME: lo
+      NCCL_MAX_NCHANNELS: 1
+      NCCL_MAX_P2P_NCHANNELS: 1
+      NCCL_BUFFSIZE: 65536
+      NCCL_SOCKET_NTHREADS: 1
+      NCCL_NSOCKS_PERTHREAD: 1
+      NCCL_RAS_ENABLE: 0
+      RCCL_MSCCL_ENABLE: 0
+      RCCL_MSCCLPP_ENABLE: 0
 
 matrix:
   lines: ["2.6"]

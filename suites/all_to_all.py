@@ -6,12 +6,11 @@ import unittest
 
 import torch
 import torch.distributed as dist
-from devices import DEVICE, wait
+from devices import DEVICE, SECONDS, wait
 
 # Complex numbers take two of the library's elements each, and float64 shows counts mistaken for bytes.
 DTYPES = (torch.float32, torch.float64, torch.uint8, torch.complex64)
 COLUMNS = 3
-SECONDS_UNTIL_DUMP = 100
 
 
 def rows(splits: str, sender: int, receiver: int) -> int:
@@ -26,7 +25,7 @@ def message(splits: str, sender: int, receiver: int, dtype: torch.dtype) -> torc
 
 
 def exchange(rank: int, ranks: int, meeting_place: str, splits: str) -> None:
-    faulthandler.dump_traceback_later(SECONDS_UNTIL_DUMP, exit=True)  # the parent's stack would say nothing
+    faulthandler.dump_traceback_later(0.9 * SECONDS, exit=True)  # the parent's stack would say nothing
     if DEVICE == "cuda":
         torch.cuda.set_device(rank)
     backend = "nccl" if DEVICE == "cuda" else "gloo"

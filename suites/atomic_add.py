@@ -5,12 +5,16 @@ import unittest
 from collections.abc import Callable
 
 import torch
-from devices import DEVICE, wait
+from devices import DEVICE, EMULATED, sized, wait
 
-COUNT = 1 << 20
+COUNT = sized(1 << 20)
 SLOTS = 16
 # Integers always get the hardware's add. A compare-and-swap loop is hundreds of times slower under this load.
 MOST_TIMES_SLOWER = 25
+HAS_HARDWARE_ADD = {
+    torch.float32: ("gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"),
+    torch.float64: ("gfx90a", "gfx94", "gfx95"),
+}
 
 
 def crowded_index() -> torch.Tensor:
@@ -56,6 +60,12 @@ class DuplicateIndices(unittest.TestCase):
         torch.testing.assert_close(source.grad.cpu(), sums, rtol=0, atol=0)
 
     def check_time(self, dtype: torch.dtype) -> None:
+        if EMULATED:
+            self.skipTest("an emulator shows results, not speed")
+        if DEVICE == "cuda" and torch.version.hip:
+            arch = getattr(torch.cuda.get_device_properties(0), "gcnArchName", "")
+            if not arch.startswith(HAS_HARDWARE_ADD[dtype]):
+                self.skipTest(f"no hardware add for {dtype} is known on {arch or 'this GPU'}")
         reference = scatter_seconds(torch.int32)
         for measure in (scatter_seconds, gather_backward_seconds):
             with self.subTest(measure.__name__):
@@ -73,8 +83,4 @@ class DuplicateIndices(unittest.TestCase):
         self.check_time(torch.float32)
 
     def test_float64_time(self) -> None:
-        if DEVICE == "cuda" and torch.version.hip:
-            arch = getattr(torch.cuda.get_device_properties(0), "gcnArchName", "")
-            if not arch.startswith(("gfx90a", "gfx94", "gfx95")):
-                self.skipTest(f"no hardware add for float64 is known on {arch or 'this GPU'}")
         self.check_time(torch.float64)

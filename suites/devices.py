@@ -6,6 +6,13 @@ import torch
 
 # Never guessed from what is available: a GPU test must not pass by falling back on the CPU.
 DEVICE = os.environ.get("TORCHFORK_DEVICE", "cuda")
+EMULATED = "TORCHFORK_EMULATED" in os.environ
+SECONDS = float(os.environ.get("TORCHFORK_TIMEOUT", 300))  # that one test may take
+
+
+def sized(count: int) -> int:
+    """A slow device sets TORCHFORK_MOST_ELEMENTS."""
+    return min(count, int(os.environ.get("TORCHFORK_MOST_ELEMENTS", count)))
 
 
 def wait() -> None:

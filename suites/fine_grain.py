@@ -4,7 +4,7 @@ import os
 import unittest
 
 import torch
-from devices import DEVICE, wait
+from devices import DEVICE, sized, wait
 
 
 class FineGrainMemory(unittest.TestCase):
@@ -12,7 +12,7 @@ class FineGrainMemory(unittest.TestCase):
         self.assertEqual(os.environ.get("HSA_FORCE_FINE_GRAIN_PCIE"), "1")
         on_gpu = DEVICE == "cuda"
         devices = [f"cuda:{number}" for number in range(torch.cuda.device_count())] if on_gpu else [DEVICE]
-        sent = torch.arange(1 << 22, dtype=torch.int32)
+        sent = torch.arange(sized(1 << 22), dtype=torch.int32)
         data = sent.pin_memory() if on_gpu else sent
         for device in devices:
             data = data.to(device, non_blocking=True) + 1

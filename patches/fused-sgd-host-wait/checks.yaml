@@ -23,3 +23,12 @@ checks:
       look_at: isa
       function: multi_tensor_apply_kernel.*FusedSgdMathFunctorIf
       has: [global_load_dwordx4, global_store_dwordx4]
+  - name: kernel-ends
+    shows: Launched on a device, the float kernel ends with the right weights.
+    toolchain: debian-rocm5.7
+    launch:
+      source: aten/src/ATen/native/hip/FusedSgdKernel.hip
+      archs: [gfx90a, gfx942]
+      flags: *flags
+      script: [launch_sgd.py]
+      seconds: 15

@@ -30,17 +30,17 @@ def examine(line: Line, provider: Provider, profile: Profile) -> list[Finding]:
         "memory": partial(_memory, profile),
         "disk": partial(_disk, line, provider),
     }
-    return [_finding(name, probe) for name, probe in probes.items()]
+    return [finding(name, probe) for name, probe in probes.items()]
 
 
 def require_healthy(findings: list[Finding]) -> None:
-    if faults := [finding for finding in findings if not finding.ok]:
+    if faults := [each for each in findings if not each.ok]:
         raise MachineLacks(
             "\n".join(fault.detail for fault in faults), "\n".join(fault.next_step for fault in faults)
         )
 
 
-def _finding(name: str, probe: Callable[[], str]) -> Finding:
+def finding(name: str, probe: Callable[[], str]) -> Finding:
     try:
         return Finding(name, True, probe())
     except MachineLacks as error:

@@ -47,7 +47,7 @@ def declared_checks(project: Project, fork: Fork) -> Iterator[Declared]:
         for check in read_checks(project, set_name):
             patches = [name for name in statuses if not check.patch or name == f"{set_name}/{check.patch}"]
             if patches and in_range(fork.line.torch, check.torch):
-                toolchain = check.toolchain or (fork.line.toolchain if check.compile else "")
+                toolchain = check.toolchain or (fork.line.toolchain if check.compile or check.launch else "")
                 is_upstream = all(statuses[name] == {Status.UPSTREAMED} for name in patches)
                 folder = project.set_folder(set_name)
                 yield Declared(set_name, folder, check, toolchain, tuple(patches), is_upstream)
@@ -64,7 +64,7 @@ def read_checks(project: Project, set_name: str) -> tuple[Check, ...]:
             raise unknown_name("patch", check.patch, labels, str(file))
         if check.toolchain:
             project.toolchain(check.toolchain)
-        own = check.compile.probe if check.compile else next(iter(check.script), "")
+        own = check.compile.probe if check.compile else next(iter((check.launch or check).script), "")
         if own and not (file.parent / own).is_file():
             raise BadInput(f"{file}: check {check.name} needs {own}.", f"Put it in {file.parent}.")
     return checks

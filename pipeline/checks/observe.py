@@ -12,17 +12,19 @@ from pipeline.checks.declared import Declared
 from pipeline.checks.listing import examine
 from pipeline.checks.results import Observation, Verdict
 from pipeline.checks.trees import Side
-from pipeline.project.checks import Compile
+from pipeline.project.checks import Compile, Launch
 from pipeline.support.errors import Failed, MachineLacks
 from pipeline.support.files import key_of, locked
 from pipeline.support.folders import home
-from pipeline.support.process import DISK_FULL, Finished, disk_full
+from pipeline.support.process import DISK_FULL, Command, Finished, disk_full
 from pipeline.toolchain import Toolchain
+from pipeline.toolchain.devices import Device, Job
 from pipeline.toolchain.host import HostToolchain
 
 OWN_PYTHON = HostToolchain("", sys.executable)
 
 _CANNOT_RUN = 77  # as in Automake
+_LAUNCHED = "launched"  # the line that a script prints before it waits for its kernel
 _OUTPUT = {"isa": ("-S",), "ir": ("-S", "-emit-llvm"), "symbols": ("-c", "--no-gpu-bundle-output")}
 # What PyTorch's build gives to HIP code.
 _FLAGS = (
@@ -43,16 +45,27 @@ class Broken(Exception):
 
 
 @dataclass(frozen=True)
+class Runner:
+    """A device, and the toolchain whose ROCm drives it. That need not be the one that compiles."""
+
+    device: Device
+    toolchain: Toolchain
+
+
+@dataclass(frozen=True)
 class Observer:
     declared: Declared
     side: Side
     toolchain: Toolchain
     scratch: Path  # shared by a run's checks, so that two of them can read one compile
+    runner: Runner | None = None  # for a check that launches GPU code
 
     def observe(self) -> Observation:
-        wanted = self.declared.check.compile
+        check = self.declared.check
         try:
-            return self._compile(wanted) if wanted else self._run()
+            if check.launch and self.runner:
+                return self._launch(check.launch, self.runner)
+            return self._compile(check.compile) if check.compile else self._run()
         except Broken as broken:
             return broken.observation
 
@@ -62,15 +75,24 @@ class Observer:
         with tempfile.TemporaryDirectory(dir=self.scratch) as own:
             env = {"TMPDIR": own, "TORCHFORK_SET": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
             finished = self._execute([*command, *check.script[1:]], env)
-        said = finished.output.strip().rpartition("\n")[2]
-        crashed = "Traceback (most recent call last)" in finished.output
-        if finished.code == 0:
-            return Observation(Verdict.PASS, "", finished.tail)
-        if finished.code == _CANNOT_RUN:
-            return Observation(Verdict.NOT_RUN, said or "it declined to run", finished.tail)
-        if finished.code != 1 or (crashed and "\nAssertionError" not in finished.output):
-            raise Broken(f"it broke with exit code {finished.code}: {said}", finished.tail)
-        return Observation(Verdict.FAIL, said or "it exited with 1", finished.tail)
+        return _observed(finished)
+
+    def _launch(self, wanted: Launch, runner: Runner) -> Observation:
+        folder, toolchain = self.declared.folder, runner.toolchain
+        kind = ["--cuda-device-only", *(f"--offload-arch={arch}" for arch in wanted.archs), "-c"]
+        code = self._compiled(self.side.folder / wanted.source, [*kind, *wanted.flags])
+        command: Command = [toolchain.python, "-Bu", folder / wanted.script[0], *wanted.script[1:], code]
+        try:
+            job = Job(toolchain, command, folder, self.scratch, readable=[folder], timeout=wanted.seconds)
+            finished = runner.device.run(job)
+        except MachineLacks as error:
+            return Observation(Verdict.NOT_RUN, error.problem)
+        # Time that runs out before the launch says nothing about the kernel.
+        if finished.timed_out and _LAUNCHED not in finished.output.splitlines():
+            return Observation(Verdict.NOT_RUN, "time ran out before the kernel was launched", finished.tail)
+        if finished.timed_out:
+            return Observation(Verdict.FAIL, "the host's wait for the kernel did not end", finished.tail)
+        return _observed(finished)
 
     def _compile(self, wanted: Compile) -> Observation:
         faults, evidence = [], []
@@ -86,10 +108,22 @@ class Observer:
         return Observation(verdict, faults[0] + more if faults else "", "\n".join(evidence))
 
     def _listing(self, wanted: Compile, arch: str) -> str:
+        source = self.side.folder / wanted.source if wanted.source else self.declared.folder / wanted.probe
+        flags = [
+            "--cuda-device-only" if arch else "--cuda-host-only",
+            f"--offload-arch={arch or 'gfx90a'}",  # or hipcc looks for a GPU
+            *_OUTPUT[wanted.look_at],
+            *wanted.flags,
+        ]
+        output = self._compiled(source, flags, wanted.must_compile)
+        if wanted.look_at == "symbols":
+            return self._execute(["nm", "--demangle", str(output)], {}).output
+        return output.read_text(errors="replace")
+
+    def _compiled(self, source: Path, flags: list[str], must_compile: bool = False) -> Path:
         tree = self.side.folder
-        source = tree / wanted.source if wanted.source else self.declared.folder / wanted.probe
         if not source.is_file():
-            raise Broken(f"the tree has no {wanted.source}")
+            raise Broken(f"the tree has no {source.relative_to(tree)}")
         try:
             generated = self.side.generated_headers(self.toolchain)
         except Failed as error:
@@ -97,15 +131,12 @@ class Observer:
         rocm = Version(self.toolchain.rocm_version)
         command = [
             f"{self.toolchain.env['ROCM_PATH']}/bin/hipcc",
-            *(["--cuda-device-only"] if arch else ["--cuda-host-only"]),
-            f"--offload-arch={arch or 'gfx90a'}",  # or hipcc looks for a GPU
-            *_OUTPUT[wanted.look_at],
             *_FLAGS,
             f"-DROCM_VERSION={rocm.major * 10000 + rocm.minor * 100 + rocm.micro}",
             f"-DTORCH_HIP_VERSION={rocm.major * 100 + rocm.minor}",
             *(f"-I{folder}" for folder in (tree, tree / "aten/src", generated)),
             *(f"-idirafter{self.toolchain.env['ROCM_PATH']}/include/{name}" for name in _FLAT_INCLUDES),
-            *wanted.flags,
+            *flags,
             *("-x", "hip", str(source)),
         ]
         output = self.scratch / key_of(command, self.toolchain.key)
@@ -115,12 +146,8 @@ class Observer:
                 if finished.code:
                     errors = re.findall(r"(?m)^.*\berror\b.*", finished.output.replace(f"{tree}/", ""))
                     evidence = "\n".join(errors[:5]) or finished.tail
-                    raise Broken(
-                        "it does not compile", evidence, is_defect=wanted.must_compile and bool(errors)
-                    )
-        if wanted.look_at == "symbols":
-            return self._execute(["nm", "--demangle", str(output)], {}).output
-        return output.read_text(errors="replace")
+                    raise Broken("it does not compile", evidence, is_defect=must_compile and bool(errors))
+        return output
 
     def _execute(self, command: list[str], env: dict[str, str]) -> Finished:
         seconds, tree = self.declared.check.timeout, self.side.folder
@@ -141,3 +168,15 @@ class Observer:
         if finished.code and DISK_FULL in finished.output:
             raise disk_full()
         return finished
+
+
+def _observed(finished: Finished) -> Observation:
+    said = finished.output.strip().rpartition("\n")[2]
+    crashed = "Traceback (most recent call last)" in finished.output
+    if finished.code == 0:
+        return Observation(Verdict.PASS, "", finished.tail)
+    if finished.code == _CANNOT_RUN:
+        return Observation(Verdict.NOT_RUN, said or "it declined to run", finished.tail)
+    if finished.code != 1 or (crashed and "\nAssertionError" not in finished.output):
+        raise Broken(f"it broke with exit code {finished.code}: {said}", finished.tail)
+    return Observation(Verdict.FAIL, said or "it exited with 1", finished.tail)

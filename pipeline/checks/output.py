@@ -53,5 +53,6 @@ def _check_json(check: CheckResult) -> dict[str, object]:
         "shows": check.shows,
         "conclusion": check.conclusion,
         "explanation": check.explanation,
+        "emulated": check.emulated,
         "evidence": {"base": check.base.evidence, "fork": check.fork.evidence},
     }

@@ -49,6 +49,8 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     fork: Observation
     conclusion: Conclusion
     explanation: str  # the conclusion as a sentence
+    needs_device: bool = False  # then a release can do without it
+    emulated: bool = False
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -76,7 +78,8 @@ class Verification(Struct, frozen=True, kw_only=True):
             words.get(check.conclusion, "passed") for check in self.checks if set_name in (None, check.set)
         )
         parts = [f"{counts[word]} {word}" for word in ("failed", "passed", "not run") if counts[word]]
-        return ", ".join(parts) or "no checks"
+        emulated = sum(c.emulated and c not in self.not_run for c in self.checks if set_name in (None, c.set))
+        return (", ".join(parts) or "no checks") + (f" ({emulated} emulated)" if emulated else "")
 
 
 def remember(project: Project, verification: Verification, root: Path | None = None) -> None:

@@ -1,13 +1,14 @@
 """Running a fork's checks on its base and on itself."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from pipeline.checks.declared import Declared, declared_checks
-from pipeline.checks.observe import OWN_PYTHON, Observer
+from pipeline.checks.observe import OWN_PYTHON, Observer, Runner
 from pipeline.checks.results import CheckResult, Conclusion, Observation, Verdict, Verification
 from pipeline.checks.trees import Side, sides_of
 from pipeline.fork.selection import patch_name
@@ -21,12 +22,31 @@ from pipeline.support.files import code_key, key_of, locked, write_atomically
 from pipeline.support.folders import home, scratch_folder
 from pipeline.support.process import workers
 from pipeline.toolchain import Toolchain, provider_of
+from pipeline.toolchain.devices import Device
 
 
-def verify(project: Project, fork: Fork, sets: Collection[str] = (), provision: bool = False) -> Verification:
-    """The checks of `sets`, or of all. Without `provision`, one whose toolchain is not there does not run."""
+def verify(
+    project: Project,
+    fork: Fork,
+    sets: Collection[str] = (),
+    provision: bool = False,
+    device: Device | None = None,
+) -> Verification:
+    """The checks of `sets`, or of all. Without `provision`, one whose toolchain is not there does not run.
+
+    Without `device`, no GPU code is launched: on the base it may well hang.
+    """
     checks = [each for each in declared_checks(project, fork) if not sets or each.set_name in sets]
-    toolchains = {name: _toolchain(project, name, provision) for name in {each.toolchain for each in checks}}
+    toolchain_of = cache(partial(_toolchain, project, provision=provision))
+    runner = (
+        _runner(device, partial(toolchain_of, fork.line.toolchain))
+        if any(each.check.launch for each in checks)
+        else None
+    )
+    toolchains = [
+        runner if each.check.launch and isinstance(runner, str) else toolchain_of(each.toolchain)
+        for each in checks
+    ]
     with (
         locked(home("locks", f"checks-{fork.line_name}"), f"the trees of line {fork.line_name}"),
         scratch_folder("checks") as scratch,
@@ -34,11 +54,11 @@ def verify(project: Project, fork: Fork, sets: Collection[str] = (), provision: 
     ):
         sides = sides_of(fork)
         running = [
-            [pool.submit(_observe, each, side, toolchains[each.toolchain], scratch) for side in sides]
-            for each in checks
+            [pool.submit(_observe, each, side, toolchain, scratch, runner) for side in sides]
+            for each, toolchain in zip(checks, toolchains, strict=True)
         ]
         results = [
-            _conclude(each, on_base.result(), on_fork.result())
+            _conclude(each, on_base.result(), on_fork.result(), device)
             for each, (on_base, on_fork) in zip(checks, running, strict=True)
         ]
     covered = {patch for each in checks for patch in each.patches}
@@ -68,25 +88,46 @@ def _toolchain(project: Project, name: str, provision: bool) -> Toolchain | str:
         return " ".join(str(error).splitlines())
 
 
-def _observe(declared: Declared, side: Side, toolchain: Toolchain | str, scratch: Path) -> Observation:
+def _runner(device: Device | None, line_toolchain: Callable[[], Toolchain | str]) -> Runner | str:
+    """Or why there is none."""
+    if device is None:
+        return "it launches GPU code; `torchfork verify` does that where there is a device"
+    try:
+        if not device.emulated:  # before a toolchain is provisioned for nothing
+            device.describe(OWN_PYTHON)
+        if isinstance(toolchain := line_toolchain(), str):
+            return toolchain
+        device.describe(toolchain.for_tests())
+    except MachineLacks as error:
+        return " ".join(str(error).splitlines())
+    return Runner(device, toolchain.for_tests())
+
+
+def _observe(
+    declared: Declared, side: Side, toolchain: Toolchain | str, scratch: Path, runner: Runner | str | None
+) -> Observation:
     if isinstance(toolchain, str):
         return Observation(Verdict.NOT_RUN, toolchain)
     key = key_of(side.key, declared.key, toolchain.key, toolchain.python, code_key(__file__))
-    cache = home("checks", "results", f"{key}.json")
-    if cache.exists():
-        return msgspec.json.decode(cache.read_bytes(), type=Observation)
+    stored = home("checks", "results", f"{key}.json")
+    if stored.exists():
+        return msgspec.json.decode(stored.read_bytes(), type=Observation)
     say(f"Checking {declared.set_name}/{declared.check.name} on the {side.name}")
-    observation = Observer(declared, side, toolchain, scratch).observe()
-    if observation.verdict != Verdict.NOT_RUN:  # the cause may be the machine, which the key does not cover
-        write_atomically(cache, msgspec.json.encode(observation))
+    observation = Observer(
+        declared, side, toolchain, scratch, runner if isinstance(runner, Runner) else None
+    ).observe()
+    # The key covers neither the machine nor a device.
+    if observation.verdict != Verdict.NOT_RUN and not declared.check.launch:
+        write_atomically(stored, msgspec.json.encode(observation))
     return observation
 
 
-def _conclude(declared: Declared, base: Observation, fork: Observation) -> CheckResult:
+def _conclude(declared: Declared, base: Observation, fork: Observation, device: Device | None) -> CheckResult:
     if fork.broken and base.verdict != Verdict.NOT_RUN:  # only the series can have broken it
         fork = replace(fork, verdict=Verdict.FAIL)
     conclusion, explanation = _judge(declared, base, fork)
     check = declared.check
+    emulated = bool(check.launch and device and device.emulated)
     return CheckResult(
         set=declared.set_name,
         name=check.name,
@@ -96,7 +137,9 @@ def _conclude(declared: Declared, base: Observation, fork: Observation) -> Check
         base=base,
         fork=fork,
         conclusion=conclusion,
-        explanation=explanation,
+        explanation=explanation + (" (emulated)" if emulated and conclusion != Conclusion.NOT_RUN else ""),
+        needs_device=bool(check.launch),
+        emulated=emulated,
     )
 
 

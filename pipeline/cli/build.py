@@ -16,6 +16,7 @@ from pipeline.release.recreate import request_from_wheel
 from pipeline.release.stages import Options, Produced, produce
 from pipeline.support.console import say, size
 from pipeline.support.errors import BadInput, TorchforkError
+from pipeline.toolchain.devices import device_of
 
 _CHOOSE_THE_TARGET = "line source ref sha256 without until toolchain python arch profile unpatched"
 
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     instead("--all", action="store_true", help="every target of the matrix")
     instead("--from", dest="wheel", type=Path, metavar="WHEEL", help="the fork and target of that wheel")
     add("--suite", action="append", default=[], help="a suite to run after the smoke test; repeatable")
+    add("--device", help="a device of fork.yaml, for the suites (default: this machine's GPUs)")
     add("--jobs", type=int, metavar="N", help="compilers at a time (default: by cores and free memory)")
     add(
         "--no-accelerate",
@@ -61,6 +63,7 @@ def run(arguments: Namespace) -> Outcome:
         arguments.jobs,
         not arguments.no_accelerate,
         arguments.results,
+        device=device_of(project, arguments.device),
     )
     if arguments.all:
         outcomes = [_attempt(project, request, options) for request in targets(project)]

@@ -1,12 +1,16 @@
+import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from functools import partial
 
-from pipeline.build.doctor import examine
+from pipeline.build.doctor import examine, finding
 from pipeline.cli.outcome import Outcome
 from pipeline.project.loading import Project
 from pipeline.support.console import table
 from pipeline.support.errors import MachineLacks
 from pipeline.toolchain import provider_of
+from pipeline.toolchain.devices import device_of
+from pipeline.toolchain.host import HostToolchain
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,9 +29,21 @@ def run(arguments: Namespace) -> Outcome:
 
     rows = [["ok" if each.ok else "LACKS", each.name, f"{each.detail} {each.next_step}"] for each in findings]
     others = [[name, f"ROCm {version}" if version else "not installed"] for name, version in rocm.items()]
+    toolchain = toolchains.get(chosen) or HostToolchain("host", sys.executable)
+    devices = [
+        finding(name, partial(device_of(project, name).describe, toolchain))
+        for name in project.config.devices
+    ]
+    states = [[each.name, f"{each.detail} {each.next_step}"] for each in devices]
     ok = all(each.ok for each in findings)
     return Outcome(
-        {"ok": ok, "findings": [asdict(each) for each in findings], "toolchains": rocm},
-        f"{table(rows)}\n\nToolchains:\n{table(others, indent='  ')}",
+        {
+            "ok": ok,
+            "findings": [asdict(each) for each in findings],
+            "toolchains": rocm,
+            "devices": [asdict(each) for each in devices],
+        },
+        f"{table(rows)}\n\nToolchains:\n{table(others, indent='  ')}"
+        + (f"\n\nDevices:\n{table(states, indent='  ')}" if devices else ""),
         0 if ok else MachineLacks.exit_code,
     )

@@ -90,7 +90,8 @@ def _own_line(arguments: Namespace) -> bytes:
         raise BadInput(f"{arguments.source} has no version.txt.", "Give its version with --torch.")
     name = major_minor(torch) or "main"
     lines = {name: {"torch": torch, "revision": 1, "source": stated_keys(base.source)}}
-    suites = re.search(r"(?ms)^suites:\n.*?\n\n", (SHIPPED_PROJECT / "fork.yaml").read_text(encoding="utf-8"))
+    shipped = (SHIPPED_PROJECT / "fork.yaml").read_text(encoding="utf-8")
+    suites = "".join(re.findall(r"(?ms)^(?:suites|devices):\n.*?\n\n", shipped))
     return templating.render(
-        "fork.yaml.j2", lines=yaml.safe_dump({"lines": lines}, sort_keys=False), suites=suites and suites[0]
+        "fork.yaml.j2", lines=yaml.safe_dump({"lines": lines}, sort_keys=False), suites=suites
     ).encode()

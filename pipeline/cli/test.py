@@ -18,6 +18,7 @@ from pipeline.suites.triage.junit import read_reports
 from pipeline.support.errors import BadInput
 from pipeline.support.results import results_folder, store
 from pipeline.toolchain import Toolchain, provider_of
+from pipeline.toolchain.devices import device_of
 from pipeline.wheel.archive import Wheel, open_wheel
 
 
@@ -33,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--shard", default="1/1", metavar="I/N", help="run only the Ith of N parts of each suite")
     add("--toolchain", help="where to run (default: where the wheel was built, else host)")
     add("--python", help="the interpreter on the host (default: the one that runs torchfork)")
+    add("--device", help="a device of fork.yaml (default: this machine's GPUs)")
     add("--repo", type=Path, help="a clone that has the wheel's commit, for PyTorch's own tests")
     add(
         "--base",
@@ -47,13 +49,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     project, shard = Project.current(), _shard(arguments.shard)
     choose_suites(project, arguments.suite)
+    device = device_of(project, arguments.device)
     if arguments.markdown and not arguments.base:
         raise BadInput("--markdown writes a triage, which needs a base.", "Add --base WHEEL.")
     with open_wheel(arguments.wheel) as wheel:
         if arguments.base:
             _require_same_upstream(wheel, arguments.base)
         toolchain = _toolchain(project, wheel, arguments.toolchain, arguments.python)
-    place = arguments.repo, arguments.results
+    place = arguments.repo, arguments.results, device
     results = run_suites(arguments.wheel, arguments.suite, project, toolchain, shard, *place)
     folder = results_folder(results[0].sha256, arguments.results)
     data: dict[str, object] = {"suites": msgspec.to_builtins(results), "results": folder}

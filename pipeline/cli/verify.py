@@ -11,6 +11,7 @@ from pipeline.cli.line_options import add_line_options, chosen_line, chosen_proj
 from pipeline.cli.outcome import Outcome
 from pipeline.fork.series import make_fork
 from pipeline.support.errors import Failed, MachineLacks, unknown_name
+from pipeline.toolchain.devices import device_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--set", action="append", default=[], help="only this set's checks; repeatable")
     add("--no-provision", action="store_true", help="do not run the checks whose toolchain is not there yet")
+    add("--device", help="a device of fork.yaml, for checks that launch GPU code (default: this machine's)")
     add("--evidence", action="store_true", help="show the evidence of passed checks too")
     add("--results", type=Path, metavar="DIR", help="where to store the result (default: the home folder)")
     add("--compile", action="store_true", help="also compile the files that the series changes")
@@ -34,10 +36,11 @@ def run(arguments: Namespace) -> Outcome:
     project = chosen_project(arguments)
     for name in set(arguments.set) - set(project.sets):
         raise unknown_name("set", name, project.sets)
+    device = device_of(project, arguments.device)
     name, line = chosen_line(project, arguments)
     fork = make_fork(project, name, line)
     fork.require_commit()
-    verification = verify(project, fork, arguments.set, not arguments.no_provision)
+    verification = verify(project, fork, arguments.set, not arguments.no_provision, device)
     if not arguments.set and not project.partial:
         remember(project, verification, arguments.results)
     data, text = verification_json(verification), verification_text(verification, arguments.evidence)

@@ -1,7 +1,9 @@
 """`patches/<set>/checks.yaml`."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from pipeline.project.document import Section
 from pipeline.project.fork_yaml import Name
@@ -39,6 +41,20 @@ class Compile(Section, frozen=True):
                 raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
 
 
+class Launch(Section, frozen=True):
+    """Compile one file's GPU code, and have a script run it on a device."""
+
+    source: str  # in the hipified tree
+    archs: Annotated[tuple[str, ...], Meta(min_length=1)]
+    script: Annotated[tuple[str, ...], Meta(min_length=1)]  # the code object's path is its last argument
+    flags: tuple[str, ...] = ()
+    seconds: Annotated[float, Meta(gt=0)] = 30  # a script that takes longer has found a hang
+
+    def __post_init__(self) -> None:
+        require_inner_path(self.source)
+        require_inner_path(self.script[0])
+
+
 class Check(Section, frozen=True):
     name: Name
     shows: str  # what passing means
@@ -50,11 +66,12 @@ class Check(Section, frozen=True):
     compile: Compile | None = None
     script: tuple[str, ...] = ()  # a Python file in the set's folder, and its arguments
     command: tuple[str, ...] = ()
+    launch: Launch | None = None
 
     def __post_init__(self) -> None:
         require_range(self.torch)
-        if sum(map(bool, (self.compile, self.script, self.command))) != 1:
-            raise ValueError("a check needs exactly one of compile, script and command")
+        if sum(map(bool, (self.compile, self.script, self.command, self.launch))) != 1:
+            raise ValueError("a check needs exactly one of compile, script, command and launch")
         if self.script:
             require_inner_path(self.script[0])
 

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from packaging.version import InvalidVersion, Version
 
 from pipeline.project.bot import BotConfig
+from pipeline.project.devices import DeviceSpec
 from pipeline.project.document import Section
 from pipeline.project.release import Matrix, ReleaseConfig
 from pipeline.project.sets import SourceKind
@@ -118,6 +119,7 @@ class ForkConfig(Section, frozen=True):
         default_factory=lambda: {"release": Profile(), "quick": Profile(optimise=False)}
     )
     suites: dict[Name, Suite] = field(default_factory=dict)
+    devices: dict[Name, DeviceSpec] = field(default_factory=dict)
     matrix: Matrix = field(default_factory=Matrix)
     release: ReleaseConfig = field(default_factory=ReleaseConfig)
     bot: BotConfig = field(default_factory=BotConfig)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 from packaging.requirements import InvalidRequirement, Requirement
 
 from pipeline.project.document import Section
@@ -29,6 +29,7 @@ class Selection(Section, frozen=True):
     include: tuple[str, ...] = ()  # patterns for `Class::test`; empty means all
     exclude: tuple[str, ...] = ()
     torch: str = ""  # the versions it is for; empty means all
+    own_process: bool | UnsetType = UNSET  # for each test; unset keeps the key of a suite's stored results
 
     def __post_init__(self) -> None:
         if bool(self.file) == bool(self.upstream):
@@ -67,6 +68,7 @@ class KnownFailure(Section, frozen=True):
     reason: Text
     torch: str = ""  # empty means all versions
     archs: tuple[str, ...] = ()  # empty means all
+    devices: tuple[str, ...] = ()  # empty means all
     error: str = ""  # text that the failure must hold, so that another failure is not excused
 
     def __post_init__(self) -> None:

@@ -48,8 +48,8 @@ def objections(
 
 def missing_gpu_results(candidate: ReleaseCandidate, project: Project) -> list[str]:
     """Such as "gpu on gfx90a": each suite that needs GPUs, on each architecture of the wheel."""
-    ran = {(each.suite, gpu) for each in candidate.suites if each.status != "not-run" for gpu in each.gpus}
-    ran = {(suite, gpu.partition(":")[0]) for suite, gpu in ran}
+    on_hardware = (each for each in candidate.suites if each.status != "not-run" and not each.emulated)
+    ran = {(each.suite, gpu.partition(":")[0]) for each in on_hardware for gpu in each.gpus}
     processors = dict.fromkeys(arch.partition(":")[0] for arch in candidate.audit.asked)
     return [
         f"{name} on {processor}"
@@ -66,7 +66,7 @@ def _check_objections(candidate: ReleaseCandidate, stated: Provenance) -> Iterat
         return
     for check in candidate.verification.failed:
         yield f"check {check.set}/{check.name} failed"
-    if not_run := candidate.verification.not_run:
+    if not_run := [each for each in candidate.verification.not_run if not each.needs_device]:
         yield f"these checks did not run: {', '.join(f'{each.set}/{each.name}' for each in not_run)}; {run}"
 
 
@@ -84,4 +84,12 @@ def _test_objections(candidate: ReleaseCandidate, project: Project, waiver: str)
         ):
             yield f"suite {name}: {OUTDATED}"
     if not waiver and (missing := missing_gpu_results(candidate, project)):
-        yield f"no GPU results for {', '.join(missing)}; give --results DIR, or --waive-gpu REASON"
+        emulated = sorted(
+            {each.suite for each in candidate.suites if each.emulated and each.status != "not-run"}
+        )
+        note = (
+            f" (the results of {', '.join(emulated)} were emulated, and are none for hardware)"
+            if emulated
+            else ""
+        )
+        yield f"no GPU results for {', '.join(missing)}{note}; give --results DIR, or --waive-gpu REASON"

@@ -26,6 +26,7 @@ from pipeline.support.errors import Failed
 from pipeline.support.files import replacing, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.results import results_folder, store
+from pipeline.toolchain.devices import THIS_MACHINE, Device
 from pipeline.wheel.audit.findings import Audit, stored_audit
 from pipeline.wheel.audit.run import AUDIT_KEY, audit_wheel
 
@@ -40,6 +41,7 @@ class Options:
     accelerate: bool = True
     results: Path | None = None
     checks: bool = True
+    device: Device = THIS_MACHINE
 
     @property
     def result_roots(self) -> list[Path]:
@@ -108,7 +110,7 @@ def bisect_by_suite(project: Project, request: Request, suite: str) -> Bisection
 
 
 def _require_checks(project: Project, fork: Fork, options: Options) -> Verification:
-    verification = verify(project, fork)
+    verification = verify(project, fork, device=options.device if options.device.name else None)
     if not project.partial:
         remember(project, verification, options.results)
     if verification.failed:
@@ -144,11 +146,13 @@ def _test(
         result.suite: result
         for result in stored_results(project, audit.sha256, options.result_roots)
         if result.suite in names
-        and (result.status, result.gpus) == ("passed", ())
+        and (result.status, result.gpus, result.device) == ("passed", (), options.device.for_cpu_tests().name)
         and (folder / f"{result.stem}.json").exists()
     }
     if waiting := [name for name in names if name not in done]:
-        ran = run_suites(wheel, waiting, project, target.toolchain, results=options.results)
+        ran = run_suites(
+            wheel, waiting, project, target.toolchain, results=options.results, device=options.device
+        )
         done |= {result.suite: result for result in ran}
     return [done[name] for name in names]
 

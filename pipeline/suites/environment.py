@@ -11,6 +11,7 @@ import msgspec
 from pipeline.support import machine, process
 from pipeline.support.errors import BadInput, Failed, MachineLacks, TorchforkError
 from pipeline.toolchain import Toolchain
+from pipeline.toolchain.devices import THIS_MACHINE, Device, Job
 from pipeline.wheel.archive import Wheel
 
 _INSIDE = Path(__file__).with_name("inside")
@@ -30,6 +31,7 @@ class Environment:
     toolchain: Toolchain
     folder: Path
     shared: Path  # holds `folder` and the test files; in a provisioned root, tests see nothing else
+    device: Device = THIS_MACHINE
 
     @property
     def python(self) -> Path:
@@ -45,13 +47,9 @@ class Environment:
         timeout: float | None = None,
     ) -> process.Finished:
         path = f"{self.python.parent}:{self.toolchain.environment()['PATH']}"
-        return self.toolchain.run(
-            [self.python, "-u", self.folder / "inside" / name, argument],
-            cwd=cwd,
-            env={"PATH": path, **env},
-            writable=[self.shared],
-            timeout=timeout,
-            check=False,
+        command: process.Command = [self.python, "-u", self.folder / "inside" / name, argument]
+        return self.device.run(
+            Job(self.toolchain, command, cwd, self.shared, {"PATH": path, **env}, timeout=timeout)
         )
 
     def probe(self, env: Mapping[str, str]) -> Abilities:

@@ -11,7 +11,7 @@ import msgspec
 
 from pipeline.project.suites import Selection, Suite
 from pipeline.suites.environment import Environment
-from pipeline.suites.results import WHOLE, Shard, TestResult
+from pipeline.suites.results import LEFT_OUT, WHOLE, Shard, TestResult
 from pipeline.support.errors import Failed
 from pipeline.support.process import DISK_FULL, Finished, disk_full
 
@@ -48,6 +48,10 @@ class FileRun:
             results |= new
         return results
 
+    @property
+    def _timeout(self) -> float:
+        return self.suite.timeout * self.environment.device.spec.slowness
+
     def _one_process(self, only: Collection[str] | None) -> tuple[list[str], dict[str, TestResult]]:
         """The tests that the process set out to run, and its results."""
         finished, events = self._start(only)
@@ -68,6 +72,7 @@ class FileRun:
         folder = self.environment.folder
         journal = folder / "events.jsonl"
         journal.write_bytes(b"")
+        device = self.environment.device.spec
         plan = {
             "file": str(self.file),
             "module": self.selection.module,
@@ -75,13 +80,18 @@ class FileRun:
             "exclude": self.selection.exclude,
             "only": None if only is None else list(only),
             "shard": self.shard,
-            "timeout": self.suite.timeout,
+            "timeout": self._timeout,
+            "own_process": bool(self.selection.own_process),
+            "leave_out": [[each.tests, each.but, LEFT_OUT + each.reason] for each in device.leave_out],
             "events": str(journal),
             "output": str(self.output),
         }
         (folder / "plan.json").write_bytes(msgspec.json.encode(plan))
         finished = self.environment.run_script(
-            "driver.py", folder / "plan.json", cwd=self.file.parent, env=self.suite.env
+            "driver.py",
+            folder / "plan.json",
+            cwd=self.file.parent,
+            env={"TORCHFORK_TIMEOUT": f"{self._timeout:g}", **self.suite.env},
         )
         if DISK_FULL in finished.output:
             raise disk_full()
@@ -96,7 +106,7 @@ class FileRun:
             output.seek(max(offset, self.output.stat().st_size - _LAST_WORDS))
             words = output.read().decode(errors="replace").strip()
         if _DUMP_ON_TIMEOUT.search(words):
-            return f"Timeout: no end after {self.suite.timeout:g} s{_place(words)}", words
+            return f"Timeout: no end after {self._timeout:g} s{_place(words)}", words
         number = -code if code < 0 else code - 128  # bubblewrap passes a signal on as a shell does
         with suppress(ValueError):
             return f"Crash: killed by {signal.Signals(number).name}{_place(words)}", words

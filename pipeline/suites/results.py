@@ -1,6 +1,6 @@
 """A suite's result, as it is stored and as shards of it are joined."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal
@@ -21,6 +21,7 @@ Shard = tuple[int, int]  # number, from 1, and count
 WHOLE: Shard = (1, 1)
 IMPORT = "::(import)"  # ends the id under which a file that cannot be imported is reported
 EMPTY_SHARD = "none of the tests that fell to this shard ran"
+LEFT_OUT = "Left out on this device: "  # starts the message of such a skipped test
 OUTDATED = "it passed, but its tests or known failures have changed since"
 _SHOWN = 20
 
@@ -66,10 +67,23 @@ class SuiteResult(WheelResult, frozen=True):
     known: tuple[TestMessage, ...] = ()  # each with the reason it is listed for
     flaky: tuple[TestMessage, ...] = ()
     now_passing: tuple[str, ...] = ()  # listed as known failures
+    device: str = ""  # its name in fork.yaml; empty for the GPUs of the machine that ran the command
+    emulated: bool = False  # then it is no result for any hardware
+    emulator: str = ""  # its name and version
+    settings: dict[str, str] = msgspec.field(default_factory=dict)  # of ROCm's runtime and RCCL
+    left_out: dict[str, int] = msgspec.field(default_factory=dict)  # skipped tests, by the device's reason
 
     @property
     def gpu_kind(self) -> str:
-        return "+".join(sorted({gpu.partition(":")[0] for gpu in self.gpus}))
+        """Such as gfx942, or emulated-gfx942: the two never stand in for each other."""
+        kind = "+".join(sorted({gpu.partition(":")[0] for gpu in self.gpus}))
+        return f"emulated-{kind or 'gpu'}" if self.emulated else kind
+
+    @property
+    def place(self) -> str:
+        """Where it ran, in words."""
+        details = ", ".join(filter(None, (self.device and f"device {self.device}", self.emulator)))
+        return (self.gpu_kind.replace("emulated-", "emulated ") or "the CPU") + (details and f" ({details})")
 
     @property
     def stem(self) -> str:
@@ -87,13 +101,14 @@ class SuiteResult(WheelResult, frozen=True):
 
     def summary(self) -> str:
         title = self.suite + ("" if self.shard == WHOLE else " (shard {}/{})".format(*self.shard))
-        title += f" on {self.gpu_kind}" if self.gpus else ""
+        title += f" on {self.place}" if self.gpus or self.device else ""
         counts = ", ".join(f"{n} {name}" for name, n in msgspec.structs.asdict(self.counts).items() if n)
         parts = (self.reason, counts and f"{counts} in {duration(self.seconds)}")
         lines = [f"{title} {self.status.replace('-', ' ')}: {'; '.join(filter(None, parts))}"]
         for label, entries in (("failed", self.failures), ("flaky", self.flaky)):
             lines += [f"  {label}: {each.test}: {each.message}" for each in entries[:_SHOWN]]
             lines += [f"  and {len(entries) - _SHOWN} more"] if len(entries) > _SHOWN else []
+        lines += [f"  {count} left out: {reason}" for reason, count in self.left_out.items()]
         lines += [f"  passes now, so take it off the known failures: {test}" for test in self.now_passing]
         return "\n".join(lines)
 
@@ -132,12 +147,12 @@ def stored_results(project: Project, sha256: str, roots: Sequence[Path] = ()) ->
     for result in sorted(found, key=_rank):
         runs[result.suite, result.gpu_kind, result.definition, result.shard[1]][result.shard] = result
     latest = {(each.suite, each.gpu_kind): each for each in sorted(map(_join, runs.values()), key=_rank)}
-    ran = {result.suite for result in latest.values() if result.status != "not-run"}
+    ran = {(each.suite, each.emulated) for each in latest.values() if each.status != "not-run"}
     # A machine without GPUs says nothing about the suite once one with GPUs has run it.
     return [
         each
         for _, each in sorted(latest.items())
-        if each.gpus or each.status != "not-run" or each.suite not in ran
+        if each.gpus or each.status != "not-run" or (each.suite, each.emulated) not in ran
     ]
 
 
@@ -181,4 +196,5 @@ def _join(by_shard: dict[Shard, SuiteResult]) -> SuiteResult:
         known=sum((shard.known for shard in shards), ()),
         flaky=sum((shard.flaky for shard in shards), ()),
         now_passing=sum((shard.now_passing for shard in shards), ()),
+        left_out=dict(sum((Counter(shard.left_out) for shard in shards), Counter[str]())),
     )

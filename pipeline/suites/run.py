@@ -12,6 +12,7 @@ from pipeline.suites.junit import as_junit
 from pipeline.suites.results import (
     EMPTY_SHARD,
     IMPORT,
+    LEFT_OUT,
     WHOLE,
     Counts,
     Shard,
@@ -27,6 +28,7 @@ from pipeline.support.errors import BadInput, unknown_name
 from pipeline.support.files import replacing, sha256_of, write_atomically
 from pipeline.support.results import results_folder, store
 from pipeline.toolchain import Toolchain
+from pipeline.toolchain.devices import THIS_MACHINE, Device
 
 
 def choose_suites(project: Project, names: Sequence[str]) -> dict[str, Suite]:
@@ -48,9 +50,10 @@ def run_suites(
     shard: Shard = WHOLE,
     repo: Path | None = None,
     results: Path | None = None,
+    device: Device = THIS_MACHINE,
 ) -> list[SuiteResult]:
     suites = choose_suites(project, names)
-    with under_test(wheel, project, toolchain, repo) as tested:
+    with under_test(wheel, project, toolchain, device, repo) as tested:
         sha256 = sha256_of(wheel)
         found = []
         for name, suite in suites.items():
@@ -67,9 +70,10 @@ def rerun_failures(
     toolchain: Toolchain,
     repo: Path | None,
     results: Path | None,
+    device: Device,
 ) -> Iterator[Path | None]:
     """For each result, the JUnit report of its failures on `base`; None if that has none of those tests."""
-    with under_test(base, project, toolchain, repo) as tested:
+    with under_test(base, project, toolchain, device, repo) as tested:
         folder = results_folder(sha256_of(base), results)
         for result in failed:
             only = [failure.test for failure in result.failures]
@@ -102,6 +106,7 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
         )
 
     known = [matching_known_failure(outcome.known, each) for each in tests if each.state == "known"]
+    left_out = [each.message for each in tests if each.message.startswith(LEFT_OUT)]
     passed = {each.test for each in tests if each.state == "passed"}
     return SuiteResult(
         format=1,
@@ -122,6 +127,11 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
         known=tuple(TestMessage(each.test, each.reason) for each in known if each),
         flaky=entries("flaky"),
         now_passing=tuple(sorted(passed & {each.test for each in outcome.known})),
+        device=outcome.device.name,
+        emulated=outcome.device.emulated,
+        emulator=outcome.emulator,
+        settings=outcome.device.settings(outcome.suite.env),
+        left_out=dict(Counter(each.removeprefix(LEFT_OUT) for each in left_out)),
     )
 
 

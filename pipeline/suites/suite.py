@@ -91,13 +91,14 @@ def read_known_failures(project_root: Path) -> tuple[KnownFailure, ...]:
 
 
 def applicable_failures(
-    failures: Sequence[KnownFailure], version: str, archs: Sequence[str]
+    failures: Sequence[KnownFailure], version: str, archs: Sequence[str], device: str = ""
 ) -> list[KnownFailure]:
     present = [GpuArch.parse(arch) for arch in archs]
     return [
         failure
         for failure in failures
         if in_range(version, failure.torch)
+        and (not failure.devices or device in failure.devices)
         and (
             not failure.archs
             or any(named.runs_on(gpu) for named in parse_archs(failure.archs) for gpu in present)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.project.loading import Project
@@ -14,9 +14,11 @@ from pipeline.suites.results import WHOLE, Shard, TestResult
 from pipeline.suites.sources import TestFiles
 from pipeline.suites.suite import SuiteRun, applicable_failures, read_known_failures, unmet_need
 from pipeline.support.console import say
+from pipeline.support.errors import MachineLacks
 from pipeline.support.files import key_of
 from pipeline.support.folders import scratch_folder
 from pipeline.toolchain import Toolchain
+from pipeline.toolchain.devices import Device
 from pipeline.wheel.archive import Wheel, open_wheel
 
 
@@ -28,7 +30,9 @@ class SuiteOutcome:
     suite: Suite
     shard: Shard
     output: Path
-    gpus: tuple[str, ...]
+    device: Device
+    emulator: str = ""
+    gpus: tuple[str, ...] = ()
     tests: Mapping[str, TestResult] = field(default_factory=dict)
     unmet_need: str = ""
     known: Sequence[KnownFailure] = ()
@@ -38,9 +42,12 @@ class SuiteOutcome:
 class WheelUnderTest:
     """A wheel under test. Suites with the same requirements share an environment."""
 
-    def __init__(self, wheel: Wheel, project: Project, toolchain: Toolchain, files: TestFiles) -> None:
+    def __init__(
+        self, wheel: Wheel, project: Project, toolchain: Toolchain, device: Device, files: TestFiles
+    ) -> None:
         self.wheel = wheel
         self.toolchain = toolchain
+        self._device = device
         self._files = files
         self._known = read_known_failures(project.root)
         self._environments: dict[str, Environment] = {}
@@ -50,16 +57,24 @@ class WheelUnderTest:
     ) -> SuiteOutcome:
         output = self._files.folder / f"{name}.log"
         output.touch()
-        abilities = self._abilities(suite)
+        device = self._device if suite.gpus else self._device.for_cpu_tests()
+        outcome = SuiteOutcome(name, suite, shard, output, device)
+        if device.emulated:
+            try:
+                outcome = replace(outcome, emulator=device.describe(self.toolchain.for_tests()))
+            except MachineLacks as error:
+                return replace(outcome, unmet_need=" ".join(str(error).splitlines()))
+        abilities = self._abilities(suite, device)
         gpus = abilities.gpus if suite.gpus else ()
+        outcome = replace(outcome, gpus=gpus)
         built_for = self.wheel.provenance.archs if self.wheel.provenance else ()
         if abilities.failure:
             failure = TestResult(
                 "torch::(import)", "failed", abilities.failure.splitlines()[-1], abilities.failure
             )
-            return SuiteOutcome(name, suite, shard, output, gpus, {failure.test: failure})
+            return replace(outcome, tests={failure.test: failure})
         if reason := unmet_need(suite, abilities, built_for):
-            return SuiteOutcome(name, suite, shard, output, gpus, unmet_need=reason)
+            return replace(outcome, unmet_need=reason)
         version = str(self.wheel.version)
         selections = [
             each
@@ -68,23 +83,22 @@ class WheelUnderTest:
             and (only is None or any(test.startswith(each.module) for test in only))
         ]
         files = self._files.locate(selections)
-        known = applicable_failures(self._known, version, gpus or built_for)
-        run = SuiteRun(suite, self._environment(suite.requirements), known, shard, output)
+        known = applicable_failures(self._known, version, gpus or built_for, device.name)
+        environment = replace(self._environment(suite.requirements), device=device)
+        run = SuiteRun(suite, environment, known, shard, output)
         say(f"Running suite {name}")
         started = time.monotonic()
         tests: dict[str, TestResult] = {}
         for selection, file in zip(selections, files, strict=True):
             tests |= run.run_file(selection, file, only)
-        return SuiteOutcome(
-            name, suite, shard, output, gpus, tests, known=known, seconds=time.monotonic() - started
-        )
+        return replace(outcome, tests=tests, known=known, seconds=time.monotonic() - started)
 
-    def _abilities(self, suite: Suite) -> Abilities:
+    def _abilities(self, suite: Suite, device: Device) -> Abilities:
         if not suite.gpus and not suite.features:
             return Abilities()
         # Any environment can answer, which spares an installation for a suite that cannot run.
         environment = next(iter(self._environments.values()), None) or self._environment(suite.requirements)
-        return environment.probe(suite.env)
+        return replace(environment, device=device).probe(suite.env)
 
     def _environment(self, requirements: Sequence[str]) -> Environment:
         key = key_of(sorted(requirements))
@@ -98,7 +112,7 @@ class WheelUnderTest:
 
 @contextmanager
 def under_test(
-    path: Path, project: Project, toolchain: Toolchain, repo: Path | None
+    path: Path, project: Project, toolchain: Toolchain, device: Device, repo: Path | None
 ) -> Iterator[WheelUnderTest]:
     with scratch_folder("test") as folder, open_wheel(path) as wheel:
-        yield WheelUnderTest(wheel, project, toolchain, TestFiles(project, wheel, folder, repo))
+        yield WheelUnderTest(wheel, project, toolchain, device, TestFiles(project, wheel, folder, repo))

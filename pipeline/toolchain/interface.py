@@ -13,7 +13,7 @@ from pipeline.support.files import key_of
 from pipeline.support.versions import major_minor
 
 # All that a command takes from the user's environment, so that a stray CFLAGS cannot change a wheel.
-_GPU_CHOICE = (
+GPU_CHOICE = (
     "HIP_VISIBLE_DEVICES",
     "ROCR_VISIBLE_DEVICES",
     "CUDA_VISIBLE_DEVICES",
@@ -94,7 +94,7 @@ class Toolchain(ABC):
         return {**basics, **self.inherited_environment(), **self.env, **(added or {})}
 
     def inherited_environment(self) -> dict[str, str]:
-        return {name: os.environ[name] for name in _GPU_CHOICE if name in os.environ}
+        return {name: os.environ[name] for name in GPU_CHOICE if name in os.environ}
 
     def run(
         self,

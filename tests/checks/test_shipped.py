@@ -23,8 +23,13 @@ def project():
 
 
 def checks(line, *options):
+    """Without the one that needs a device."""
     ran = torchfork("verify", "--line", line, *options, "--results", "results", "--json")
-    return {f"{check['set']}/{check['name']}": check for check in ran.json["checks"]}
+    return {
+        f"{check['set']}/{check['name']}": check
+        for check in ran.json["checks"]
+        if check["name"] != "kernel-ends"
+    }
 
 
 def test_each_set_fails_on_a_base_and_passes_on_its_fork():

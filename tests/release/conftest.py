@@ -46,18 +46,18 @@ class Desk:
         content, tag = self._files | changes | (files or {}), f"py{python}-none-linux_x86_64"
         return write_wheel(content, version=version, tag=tag, requires=requires, folder=folder)
 
-    def tested(self, wheel, suite, status="passed", gpus=()):
+    def tested(self, wheel, suite, status="passed", gpus=(), **more):
         counts = Counts(passed=5, failed=int(status == "failed"))
         project = Project.current()
         facts = {"counts": counts, "definition": definition_key(project, project.config.suites[suite])}
         result = SuiteResult(
-            1, wheel.name, sha256_of(wheel), suite, status, "", "host", "2026", gpus, **facts
+            1, wheel.name, sha256_of(wheel), suite, status, "", "host", "2026", gpus, **facts, **more
         )
         store(result, f"{result.stem}.json", Path("results"))
 
-    def checked(self, commit=COMMIT, verdict="pass", conclusion="works"):
+    def checked(self, commit=COMMIT, verdict="pass", conclusion="works", **more):
         check = {"set": "fixes", "name": "c", "shows": "", "patch": "", "toolchain": "", "explanation": ""}
-        check |= {"base": {"verdict": "fail"}, "fork": {"verdict": verdict}, "conclusion": conclusion}
+        check |= {"base": {"verdict": "fail"}, "fork": {"verdict": verdict}, "conclusion": conclusion, **more}
         series = series_key(commit, {}, None)
         result = {
             "line": "2.6",

@@ -65,6 +65,20 @@ def test_a_waiver_covers_missing_gpu_results_but_no_failure_and_the_notes_state_
     assert "gpu on gfx90a failed" in desk.release(failing, "--waive-gpu", "No.", channel="stable", code=1)
 
 
+def test_an_emulated_pass_is_no_hardware_result_and_an_emulated_failure_blocks(desk):
+    wheel, emulated = desk.wheel(), {"gpus": ("gfx90a",), "emulated": True, "emulator": "rocjitsu 9.9"}
+    desk.checked(verdict="not-run", conclusion="not-run", needs_device=True)
+    desk.tested(wheel, "smoke")
+    desk.tested(wheel, "gpu", **emulated)
+    assert "the results of gpu were emulated" in desk.release(wheel, channel="stable", code=1)
+    text = notes(desk.release(wheel, "--waive-gpu", "We have none.", channel="stable"))
+    assert "passed on emulated gfx90a" in text and "- gpu on gfx90a\n" in text
+
+    failing = desk.ready(revision=2)
+    desk.tested(failing, "gpu", "failed", **emulated)
+    assert "emulated gfx90a" in desk.release(failing, "--waive-gpu", "No.", channel="stable", code=1)
+
+
 def test_a_changed_series_needs_a_new_revision(desk):
     desk.release(desk.ready(), channel="stable")
     desk.release(desk.ready(python="313"), channel="stable")

@@ -10,6 +10,7 @@ import yaml
 from packaging.requirements import Requirement
 
 from pipeline.cli import main
+from pipeline.project.loading import Project
 from pipeline.suites.results import stored_results
 from pipeline.support.files import sha256_of
 from pipeline.toolchain.pip import fill_wheelhouse
@@ -92,7 +93,9 @@ def test_the_environment_holds_only_what_is_declared(run, monkeypatch):
     wheel = torch_wheel(requires=["declared"])
     code, _, suites = run(wheel, "--results", "handed")
     assert (code, suites["bare"]["counts"]["passed"], suites["more"]["counts"]["passed"]) == (0, 2, 1)
-    assert [each.status for each in stored_results(sha256_of(wheel), [Path("handed")])] == [
+    assert [
+        each.status for each in stored_results(Project.current(), sha256_of(wheel), [Path("handed")])
+    ] == [
         "passed",
         "passed",
     ]
@@ -176,12 +179,14 @@ def test_only_the_failures_run_again_on_the_base(run, tmp_path):
     triage = result["triage"]
     assert (code, triage["new"], triage["inherited"]) == (1, ["m.T::test_ours"], ["m.T::test_upstreams"])
     assert "3 tests of the fork with 2 of its base" in Path("out.md").read_text()
-    assert stored_results(sha256_of(base)) == []
+    assert stored_results(Project.current(), sha256_of(base)) == []
 
     (tmp_path / "once").unlink()
     sound = torch_wheel("patched = 0")
     assert run(sound, "--base", base)[0] == 0
-    assert stored_results(sha256_of(sound))[0].status == "failed"  # a release needs it listed as known
+    assert (
+        stored_results(Project.current(), sha256_of(sound))[0].status == "failed"
+    )  # a release needs it listed as known
 
 
 @pytest.mark.parametrize(

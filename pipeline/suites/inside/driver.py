@@ -123,6 +123,10 @@ def describe(error: BaseException) -> tuple[str, str]:
     return f"{type(error).__name__}: {error}", trace
 
 
+def matches(test: str, patterns: list[str]) -> bool:
+    return any(fnmatch.fnmatchcase(test, pattern) for pattern in patterns)
+
+
 def find_tests(file: Path, plan: dict[str, Any]) -> dict[str, dict[str, unittest.TestCase]]:
     """The chosen tests by class and id. A class goes by its name in the file, which is unique."""
     sys.argv[:], sys.path[0] = [str(file)], str(file.parent)  # as if the file were run as a script
@@ -130,9 +134,6 @@ def find_tests(file: Path, plan: dict[str, Any]) -> dict[str, dict[str, unittest
     for name, value in list(vars(importlib.import_module(file.stem)).items()):
         if isinstance(value, type) and issubclass(value, unittest.TestCase):
             classes.setdefault(value, name)
-
-    def matches(test: str, patterns: list[str]) -> bool:
-        return any(fnmatch.fnmatchcase(test, pattern) for pattern in patterns)
 
     return {
         f"{plan['module']}.{name}": {
@@ -165,6 +166,12 @@ def main(plan: dict[str, Any]) -> None:
     }
     wanted = mine if plan["only"] is None else mine.intersection(plan["only"])
     journal.write(found=sorted(wanted))
+    for patterns, but, reason in plan["leave_out"]:
+        for test in sorted(test for test in wanted if matches(test, patterns) and not matches(test, but)):
+            journal.end(test, "skipped", reason)
+            wanted.remove(test)
+    if plan["own_process"]:  # the parent starts another for those that remain
+        wanted = set(sorted(wanted)[:1])
     for name, tests in classes.items():
         chosen = {test: tests.pop(test) for test in list(tests) if test in wanted}
         if chosen and ClassRun(journal, name, chosen).shouldStop:
