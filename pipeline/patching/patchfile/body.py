@@ -33,7 +33,10 @@ _UNREADABLE = (
     ),
 )
 _ANY_UNREADABLE = re.compile(b"|".join(pattern for pattern, _, _ in _UNREADABLE))
-_LEFT_OUT = re.compile(rb"Only in .*: (?!(\.git|\.pc|__pycache__|.*(\.orig|\.rej|\.pyc|\.o|~))\s*$)")
+# What editors, compilers and patch leave in a folder. Nobody means those files.
+_LITTER = rb"(\.git|\.pc|__pycache__|.*(\.orig|\.rej|\.pyc|\.o|\.sw[a-p]|~))"
+_LEFT_OUT = re.compile(rb"Only in .*: (?!" + _LITTER + rb"\s*$)")
+_BINARY_LITTER = re.compile(rb"Binary files .* and .*\.(pyc|sw[a-p]) differ\s*$")
 _BASE = re.compile(rb"base-commit: ([0-9a-f]{40,64})\s*$")
 _TOTALS = re.compile(
     rb" (\d{1,9}) files? changed(?:, (\d{1,9}) insertions?\(\+\))?(?:, (\d{1,9}) deletions?)?"
@@ -115,7 +118,7 @@ def _read_from(lines: list[bytes], start: int, first: int, is_mail: bool) -> Bod
 
 def _check_skipped(lines: list[bytes], at: int, body: Body) -> None:
     """A line that is not read must not stand for a change."""
-    if _ANY_UNREADABLE.match(lines[at]):
+    if _ANY_UNREADABLE.match(lines[at]) and not _BINARY_LITTER.match(lines[at]):
         raise next(Damaged(at, *advice) for pattern, *advice in _UNREADABLE if re.match(pattern, lines[at]))
     if _LEFT_OUT.match(lines[at]):
         advice = "Make the patch again with `diff -ruN`, or delete that line if the file does not matter."
@@ -141,14 +144,21 @@ def _read_diffs(lines: list[bytes], at: int, body: Body) -> None:
             body.base = base[1].decode()
         elif at == len(lines) - 1 and line.startswith((b"diff ", b"Index: ")):
             body.doubts.append(Damaged(at, "this file's header is not followed by its changes"))
-        elif not _NOISE.match(line) and not line.startswith((b"#", b"```")):
+        elif not (_NOISE.match(line) or _BINARY_LITTER.match(line) or line.startswith((b"#", b"```"))):
             body.signed = body.signed or _is_signature(lines, at)
             in_prose = body.signed or (text_at is not None and not lines[text_at].startswith((b" ", b"\t")))
             may_be_lost = line.startswith((b"+", b"@@") if in_prose else (b"+", b"-", b"@@"))
-            if may_be_lost or (at == last_end and not body.signed and _may_be_wrapped(lines, at)):
+            may_be_lost |= at == last_end and not body.signed and _may_be_wrapped(lines, at)
+            if may_be_lost and not _is_rule(lines, at):
                 raise Damaged(at, f"{excerpt(line)} follows the end of the diff above it", RECOUNT)
             text_at = at if text_at is None else text_at
         at += 1
+
+
+def _is_rule(lines: list[bytes], at: int) -> bool:
+    """A `---` that someone put between two patches, above the second one's description."""
+    is_described = b"".join(lines[at + 1 : at + 2])[:1].isalpha() and not starts_section(lines, at + 1)
+    return lines[at].rstrip() == b"---" and is_described
 
 
 def _may_be_wrapped(lines: list[bytes], at: int) -> bool:

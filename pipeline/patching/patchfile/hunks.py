@@ -3,7 +3,7 @@
 import re
 
 from pipeline.patching.changes import Hunk
-from pipeline.patching.patchfile.parsed import Damaged, Section, excerpt
+from pipeline.patching.patchfile.parsed import Damaged, Oddity, Section, excerpt
 
 _HEADER = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@ ?(.*)")
 _USUAL_CONTEXT = 3
@@ -60,7 +60,9 @@ def _read_hunk(lines: list[bytes], start: int, section: Section, strip_returns: 
         if old_left < 0 or new_left < 0:
             raise Damaged(at, f"the hunk of line {start + 1} has other lines than its header counts", RECOUNT)
         at += 1
-    if old_left or new_left:
+    if old_left and old_left == new_left and _lacks_leading_context(body, old_left):
+        section.oddities.append(Oddity(start, "this hunk has less context than its header counts"))
+    elif old_left or new_left:
         section.cut_short = Damaged(at - 1, f"the patch ends inside the hunk of line {start + 1}")
         if old_left != new_left or not _may_lack_blank_context(body, old_left):
             raise section.cut_short
@@ -73,5 +75,13 @@ def _read_hunk(lines: list[bytes], start: int, section: Section, strip_returns: 
 
 def _may_lack_blank_context(body: list[bytes], missing: int) -> bool:
     """Editors trim blank lines from the end of a file, and with them a last hunk's blank context."""
-    context = next((count for count, line in enumerate(reversed(body)) if line[0] != _SPACE), _USUAL_CONTEXT)
-    return context + missing <= _USUAL_CONTEXT
+    return _context_length(body[::-1]) + missing <= _USUAL_CONTEXT
+
+
+def _lacks_leading_context(body: list[bytes], missing: int) -> bool:
+    """Its end is whole, and its start is short by just what is missing. So the file was not cut off."""
+    return _context_length(body[::-1]) == _context_length(body) + missing == _USUAL_CONTEXT
+
+
+def _context_length(body: list[bytes]) -> int:
+    return next((count for count, line in enumerate(body) if line[0] != _SPACE), _USUAL_CONTEXT)

@@ -1,10 +1,11 @@
 """Which files a diff means. A plain diff does not say how many leading folders to drop; the tree does."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 
 from pipeline.patching.changes import FileChange
-from pipeline.patching.patchfile.hunks import old_text
+from pipeline.patching.patchfile.hunks import new_text, old_text
 from pipeline.patching.patchfile.names import fault_of
 from pipeline.patching.patchfile.parsed import Damaged, Section
 from pipeline.support.git import Repository
@@ -81,7 +82,7 @@ def _fits(section: Section, content: bytes | None) -> bool:
 
 def _trimmed(text: bytes) -> bytes:
     """As a commit hook may have left the patch: without white space at the ends of its lines."""
-    return b"\n".join(line.rstrip() for line in text.split(b"\n"))
+    return b"\n".join(line.rstrip() for line in text.removeprefix(BOM_UTF8).split(b"\n"))
 
 
 def _all_fit(sections: list[Section], level: int, tree: Tree) -> bool:
@@ -155,6 +156,16 @@ def _one_path(section: Section, level: int, paths: list[str], tree: Tree) -> str
     return paths[0]
 
 
+def _goes_on_top(section: Section, content: bytes | None) -> bool:
+    """`diff -U0` writes new first lines as `diff -N` does a new file. A version of that file shares lines."""
+    if content is None:
+        return False
+    added = {line.strip() for line in section.hunks[0].added if re.search(rb"\w", line)}
+    lines = content.splitlines(keepends=True)
+    is_done = len(lines) > len(section.hunks[0].added) and content.startswith(new_text(section.hunks[0]))
+    return is_done or added.isdisjoint(line.strip() for line in lines)
+
+
 def _file_change(section: Section, level: int, tree: Tree) -> FileChange:
     paths = _paths(section, level)
     moved = section.renamed or section.copied
@@ -170,7 +181,7 @@ def _file_change(section: Section, level: int, tree: Tree) -> FileChange:
             )
     if section.cut_short and _trimmed(old_text(section.hunks[-1])) not in _trimmed(tree(old) or b""):
         raise section.cut_short
-    created = section.created or (_may_be_new(section) and tree(old) != b"")
+    created = section.created or (_may_be_new(section) and not _goes_on_top(section, tree(old)))
     return FileChange(
         old_path=None if created else old,
         new_path=None if section.deleted else new,

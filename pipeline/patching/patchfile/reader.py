@@ -13,6 +13,7 @@ from pipeline.patching.patchfile.mail import is_mail, read_mail, split_mailbox
 from pipeline.patching.patchfile.parsed import Damaged, Oddity, Patch
 from pipeline.patching.patchfile.quilt import SeriesEntry, entries_of, reverse
 from pipeline.patching.patchfile.text import load, split_lines
+from pipeline.patching.patchfile.weak_spots import weak_spots
 from pipeline.support.console import warn
 
 _SUFFIX = re.compile(r"(?<=.)\.(patch|diff|mbox|eml|txt)(\.(gz|xz|bz2))?$", re.IGNORECASE)
@@ -72,6 +73,9 @@ def _read_entry(entry: SeriesEntry, target: _Target, strip: int | None) -> list[
                 files = tuple(reverse(file, patch.sections[0].index) for file in reversed(files))
         except Damaged as damage:
             raise damage.in_file(entry.path, lines_before) from damage
+        for section, file in zip(patch.sections, files[::-1] if entry.reverse else files, strict=True):
+            for oddity in weak_spots(section, file, target):
+                warn(oddity.in_file(entry.path, lines_before).problem)
         name = stem if len(patches) == 1 else f"{stem}/{number}-{slug(patch.message)}"
         changes.append(
             Change(name, patch.message or os.fsencode(stem) + b"\n", patch.author, files, patch.base)

@@ -24,7 +24,7 @@ _SUBMODULE = "160000"
 
 
 def starts_section(lines: list[bytes], at: int) -> bool:
-    return lines[at].startswith(b"diff --git ") or _has_names(lines, at)
+    return lines[at].startswith(b"diff --git ") or _has_names(lines, at) or _has_new_name_first(lines, at)
 
 
 def read_section(lines: list[bytes], at: int) -> tuple[Section, int]:
@@ -32,7 +32,7 @@ def read_section(lines: list[bytes], at: int) -> tuple[Section, int]:
     if section.is_git:
         at = _read_git_header(lines, at, section)
     following = lines[at] if at < len(lines) else b""
-    if _has_names(lines, at):
+    if _has_names(lines, at) or _has_new_name_first(lines, at):
         at = _read_text(lines, at, section)
     elif following.rstrip() == b"GIT binary patch":
         at = read_binary(lines, at + 1, section)
@@ -55,8 +55,20 @@ def _has_names(lines: list[bytes], at: int) -> bool:
     return at + 1 < len(lines) and lines[at].startswith(b"--- ") and lines[at + 1].startswith(b"+++ ")
 
 
+def _has_new_name_first(lines: list[bytes], at: int) -> bool:
+    """A hand edit has lost the `---` line, or put it second."""
+    if at >= len(lines) or not re.match(rb"\+\+\+ \S", lines[at]):
+        return False
+    following = (line for line in lines[at + 1 : at + 3] if not line.startswith(b"--- "))
+    return next(following, b"").startswith(b"@@ -")
+
+
 def _read_git_header(lines: list[bytes], at: int, section: Section) -> int:
     both = lines[at][len(b"diff --git ") :].rstrip(b"\r\n")
+    if b" " not in both and b"".join(lines[at + 1 : at + 2]).startswith(b"b/"):
+        section.oddities.append(Oddity(at, "this header is wrapped over two lines"))
+        at += 1
+        both += b" " + lines[at].rstrip(b"\r\n")
     section.old_name, section.new_name = git_names(both, at) or (None, None)
     moved: dict[bytes, str] = {}
     at += 1
@@ -102,8 +114,12 @@ def _mode(text: bytes, at: int) -> str:
 
 
 def _read_text(lines: list[bytes], at: int, section: Section) -> int:
-    (old, old_time), (new, new_time) = name_and_time(lines[at], at), name_and_time(lines[at + 1], at + 1)
-    for index, name, stated in ((at, old, section.old_name), (at + 1, new, section.new_name)):
+    old_at, new_at = at, at + 1
+    if lines[at].startswith(b"+++ "):
+        old_at, new_at = at + lines[at + 1].startswith(b"--- "), at
+        section.oddities.append(Oddity(at, "no `---` line stands above this one"))
+    (old, old_time), (new, new_time) = (name_and_time(lines[index], index) for index in (old_at, new_at))
+    for index, name, stated in ((old_at, old, section.old_name), (new_at, new, section.new_name)):
         if name and stated and name.split("/", 1)[-1] != stated.split("/", 1)[-1]:
             cause = f"this line names {name!r}, but the header above it names {stated!r}"
             if section.renamed or section.copied:
@@ -113,7 +129,7 @@ def _read_text(lines: list[bytes], at: int, section: Section) -> int:
             section.oddities.append(Oddity(index, f"{cause}, which is passed over"))
             break
     section.old_name, section.new_name = section.old_name or old, section.new_name or new
-    end = read_hunks(lines, at + 2, section, strip_returns=lines[at + 1].endswith(b"\r\n"))
+    end = read_hunks(lines, max(old_at, new_at) + 1, section, strip_returns=lines[new_at].endswith(b"\r\n"))
     if not section.hunks:
         raise Damaged(at + 1, "no hunk follows these file names")
     had_text, has_text = (any(map(side, section.hunks)) for side in (old_text, new_text))

@@ -77,3 +77,23 @@ def test_a_hook_took_trailing_spaces_and_the_last_blank_lines():
         git_diff(b"@@ -1,4 +1,4 @@\n one\n-two\n+TWO\n three\n"), {"k.cu": b"one \ntwo\nthree\t\n\nfive\n"}
     )
     assert change.files[0].hunks[0].lines == (*LINES, b" \n")
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"A note.\n+++ b/k.cu\n" + HUNK + SECOND, "no `---` line"),
+        (b"+++ b/k.cu\n--- a/k.cu.orig\n" + HUNK + SECOND, "no `---` line"),
+        (git_diff().replace(b" b/k.cu\n-", b"\nb/k.cu\n-") + SECOND, "wrapped over two lines"),
+        (git_diff() + b"---\nAnother fix.\n\n" + SECOND, "between two diffs"),
+        (git_diff() + b"Only in b: .k.cu.swp\nBinary files a/m.pyc and b/m.pyc differ\n" + SECOND, ""),
+    ],
+    ids=["no old name", "names swapped", "wrapped header", "rule between patches", "litter"],
+)
+def test_damaged_headers_and_litter_lose_no_hunk(content, said, capsys):
+    [change] = read(content, FILES)
+    assert [(file.new_path, file.hunks[0].lines) for file in change.files] == [
+        ("k.cu", LINES),
+        ("z.cu", LINES),
+    ]
+    assert said in capsys.readouterr().err
