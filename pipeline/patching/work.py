@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-STEPS_FOR_A_CHANGE = 20_000_000  # a step is about one comparison of two lines
+STEPS_FOR_A_CHANGE = 15_000_000  # a step is about one comparison of two lines
 
 _steps_left: ContextVar[int | None] = ContextVar("steps_left", default=None)
 

@@ -11,7 +11,7 @@ from pipeline.patching.landing.files import FileResult, Job, land_file, stop
 from pipeline.patching.landing.moved import Follower, vanished
 from pipeline.patching.landing.originals import Originals
 from pipeline.patching.landing.renames import in_renamed_folder, lacks_folder, renamed_file
-from pipeline.patching.landing.tree import File, Tree
+from pipeline.patching.landing.tree import REGULAR, File, Tree
 from pipeline.patching.merge.result import Step
 from pipeline.patching.work import TooMuchWork, limited_work
 
@@ -99,7 +99,9 @@ class Lander:
             )
             return result and replace(result, step=Step.MOVED, portable=False)
         baseline = self.baseline(change)
-        if not job.versions or (file.new_path is None and not baseline):
+        if file.new_path is None and not baseline:
+            return self._deleted_or_renamed(job)
+        if not job.versions:
             return None
         path = renamed_file(self.tree, baseline, file.old_path, job.versions[0])
         if path is None or path in pending:
@@ -109,6 +111,15 @@ class Lander:
         moved = self._job(change, file, job.path if file.is_copy else path, self.tree.get(path))
         doubt = "" if baseline else f"only its content shows that {file.old_path} became this file"
         return replace(land_file(moved, self.strict), portable=False, doubt=doubt)
+
+    def _deleted_or_renamed(self, job: Job) -> FileResult | None:
+        """Without the base, a copy of the file that the patch deletes may as well always have been there."""
+        content = b"".join(line for hunk in job.change.hunks for line in hunk.before)
+        blob = self.tree.id_of(File(REGULAR, content))
+        copy = next((path for path, entry in self.tree.entries.items() if entry.id == blob), None)
+        if copy is None or not content:
+            return None
+        return replace(land_file(job, self.strict), doubt=f"upstream may have renamed it to {copy}")
 
     def _job(self, change: Change, file: FileChange, path: str, ours: File | None) -> Job:
         blob = self.tree.id_of(ours) if ours else ""

@@ -8,9 +8,10 @@ from pipeline.patching.landing.deleted import Deletions, has_new_code
 from pipeline.patching.landing.files import FileResult, is_text
 from pipeline.patching.landing.tree import File, Tree, folders_of
 from pipeline.patching.merge.guard import AS_GIT_WOULD
-from pipeline.patching.merge.names import orphans
+from pipeline.patching.merge.names import orphans, undefined_without_base
 from pipeline.patching.merge.result import Step, count_markers
 from pipeline.patching.merge.syntax import breaks_syntax
+from pipeline.patching.structure.language import Language
 from pipeline.patching.structure.source import Source
 
 Files = Mapping[str, File | None]
@@ -21,7 +22,9 @@ def checked(
 ) -> list[FileResult]:
     results = [_with_room(tree, result, files) for result in results]
     results = [
-        replace(result, problem=_file_problem(result)) if _is_new_text(result) else result
+        _with_doubt_of_names(replace(result, problem=_file_problem(result)))
+        if _is_new_text(result)
+        else result
         for result in results
     ]
     if any(result.stopped for result in results):  # searching the tree is slow, and can wait
@@ -54,9 +57,23 @@ def _file_problem(result: FileResult) -> str:
     )
     if breaks_syntax(result.job.path, merge.sides, merged, is_adapted):
         return "the file would no longer parse"
-    if Step.MOVED not in merge.steps and (names := orphans(merge.sides, merged)):
-        return f"it would use {b', '.join(names).decode()}, whose definition the other side has removed"
+    # Code that has moved in C++ may get its names from any header.
+    can_tell = Step.MOVED not in merge.steps or merged.language is Language.PYTHON
+    if can_tell and (names := orphans(merge.sides, merged)):
+        return f"it would use {b', '.join(names).decode()}, which this file no longer defines"
     return ""
+
+
+def _with_doubt_of_names(result: FileResult) -> FileResult:
+    sides = result.merge.sides if result.merge else None
+    if result.problem or not sides or sides.has_base:
+        return result
+    names = undefined_without_base(sides.ours, Source(_contents(result)[1], sides.language))
+    return (
+        replace(result, doubt=f"it would use {', '.join(names)}, which the file does not define")
+        if names
+        else result
+    )
 
 
 def _without_deleted_names(

@@ -1,9 +1,11 @@
 """Landing one file of a change: creating, deleting or editing it."""
 
+from codecs import BOM_UTF8
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from pipeline.patching.changes import FileChange
+from pipeline.patching.changes import FileChange, Hunk
+from pipeline.patching.landing.byte_order import changes_mark, mark_of, without_mark
 from pipeline.patching.landing.originals import Versions
 from pipeline.patching.landing.tree import REGULAR, File, is_regular
 from pipeline.patching.merge.binary import is_binary
@@ -160,7 +162,16 @@ def _edit(job: Job, ours: File, strict: bool) -> FileResult:
     merge = _merge(job, ours, strict)
     content = merge.content()
     portable = not merge.conflicts and not merge.doubts and _context_gives(job, ours, content)
-    return FileResult(job, File(mode, content), Step.THREE_WAY, merge, portable=portable)
+    doubt = _doubt_of_line_numbers(job) if content != ours.content else ""
+    return FileResult(job, File(mode, content), Step.THREE_WAY, merge, portable=portable, doubt=doubt)
+
+
+def _doubt_of_line_numbers(job: Job) -> str:
+    """Lines added without context go by their number, which holds only for their own file."""
+    is_another_file = job.versions is None and job.change.old_blob and not job.is_old
+    if is_another_file and any(not hunk.before for hunk in job.change.hunks):
+        return "a hunk has no context, and this is not the file whose lines it counts"
+    return ""
 
 
 def _whole_versions(change: FileChange, ours: File) -> tuple[bytes | None, bytes | None]:
@@ -171,12 +182,23 @@ def _whole_versions(change: FileChange, ours: File) -> tuple[bytes | None, bytes
 
 
 def _merge(job: Job, ours: File, strict: bool) -> Merge:
-    if job.versions is None:
-        return merge_hunks(job.path, ours.content, job.change.hunks, strict)
-    base, theirs = job.versions
-    if strict and job.change.hunks:
-        return merge_strictly(job.path, base, ours.content, theirs, job.change.hunks)
-    return merge_file(job.path, base, ours.content, theirs, strict)
+    versions, hunks = job.versions, job.change.hunks
+    if changes_mark(versions, hunks):
+        return _merge_lines(job.path, ours.content, versions, hunks, strict)
+    versions = versions and (versions[0].removeprefix(BOM_UTF8), versions[1].removeprefix(BOM_UTF8))
+    merge = _merge_lines(job.path, ours.content.removeprefix(BOM_UTF8), versions, without_mark(hunks), strict)
+    return replace(merge, byte_order_mark=mark_of(ours.content))
+
+
+def _merge_lines(
+    path: str, ours: bytes, versions: Versions | None, hunks: tuple[Hunk, ...], strict: bool
+) -> Merge:
+    if versions is None:
+        return merge_hunks(path, ours, hunks, strict)
+    base, theirs = versions
+    if strict and hunks:
+        return merge_strictly(path, base, ours, theirs, hunks)
+    return merge_file(path, base, ours, theirs, strict)
 
 
 def _context_gives(job: Job, ours: File, content: bytes) -> bool:

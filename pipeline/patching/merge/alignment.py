@@ -5,7 +5,7 @@ from functools import lru_cache
 from pipeline.patching.merge.diff import Edit, Lines, edits, matches, occurrences
 from pipeline.patching.merge.sides import Sides
 from pipeline.patching.structure.frames import Frame, Kind
-from pipeline.patching.structure.place import Place, definitions, place_of, places_in, scope_of
+from pipeline.patching.structure.place import Place, definitions, place_of, scope_of
 from pipeline.patching.structure.source import ALIKE, Source, pieces, similarity
 from pipeline.patching.work import spend
 
@@ -17,7 +17,7 @@ class Alignment:
         """`window` is the lines of each version that are compared."""
         self.old, self.new, self.window = old, new, window
         keys = old.keys[window.start : window.end]
-        spend(4 * len(keys))
+        spend(500 + 4 * len(keys))
         gaps = edits(keys, new.keys[window.new_start : window.new_end])
         self.gaps = [gap.shifted(window.start, window.new_start) for gap in gaps]
         # Lines that differ in style at most.
@@ -95,8 +95,8 @@ def alignment_for(sides: Sides, edit: Edit) -> Alignment:
 
 
 def place_of_edit(sides: Sides, edit: Edit) -> Place:
-    places = places_in(sides.removed(edit)) or places_in(sides.added(edit))
-    return places[0] if places else ()
+    spans = (span for span in (sides.removed(edit), sides.added(edit)) if span.code)
+    return next((place_of(span.source, span.code[0]) for span in spans), ())
 
 
 def shared_definitions(sides: Sides, edit: Edit) -> list[Edit]:

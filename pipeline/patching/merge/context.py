@@ -1,8 +1,10 @@
 """Where a hunk's context fits exactly. Line endings and trailing spaces, which mail damages, do not count."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pipeline.patching.changes import Hunk
 from pipeline.patching.merge.diff import Lines, occurrences
@@ -33,7 +35,9 @@ def exact_fits(ours: Source, hunks: Sequence[Hunk]) -> list[list[Fit]]:
     chosen: list[list[Fit]] = []
     shift = 0
     for number, (hunk, fits) in enumerate(zip(hunks, options, strict=True)):
-        if len(fits) > 1:
+        if not hunk.before:
+            fits = _by_number_alone(keys, hunk, shift)
+        elif len(fits) > 1:
             low = max((start for other, start in sure.items() if other < number), default=-1)
             high = min((start for other, start in sure.items() if other > number), default=len(keys))
             fits = [fit for fit in fits if low < fit.start < high] or fits
@@ -77,11 +81,12 @@ def by_context(ours: Source, hunks: Sequence[Hunk], redo: bool = True) -> bytes 
 def is_under_heading(ours: Source, hunk: Hunk, position: int) -> bool:
     """Whether the text after the hunk's @@ names the line that git would name there, or a block around it."""
     heading = hunk.heading.strip()
-    above = range(min(position, len(ours.lines)))[::-1]
-    # Git names the last line that starts with a letter, or with its Python driver the last definition.
-    numbers = [next((n for n in above if start.match(ours.lines[n])), None) for start in _HEADING_STARTS]
+    if not heading:
+        return True
+    above = (each[: bisect_left(each, position)] for each in _possible_headings(ours))
+    numbers = [each[-1] if each else None for each in above]
     lines = [ours.lines[number] for number in numbers if number is not None]
-    if not heading or (numbers[0] in ours.inside_text and heading not in ours.content):
+    if numbers[0] in ours.inside_text and heading not in ours.content:
         return True  # it was a line of some string
     name = _defined_name(heading)
     if any(b"".join(line.split()).startswith(b"".join(heading.split())) for line in lines):
@@ -90,6 +95,12 @@ def is_under_heading(ours: Source, hunk: Hunk, position: int) -> bool:
         return False
     around = (frame.name.rpartition(b":")[2] for frame in place_at(ours, position, 1 << 16))
     return name in map(_defined_name, lines) or name in around
+
+
+@lru_cache(maxsize=4)
+def _possible_headings(source: Source) -> list[list[int]]:
+    """Git names the last line that starts with a letter, or with its Python driver the last definition."""
+    return [[n for n, line in enumerate(source.lines) if start.match(line)] for start in _HEADING_STARTS]
 
 
 def misses_heading(ours: Source, hunk: Hunk, fit: Fit) -> bool:
@@ -115,13 +126,18 @@ def _defined_name(line: bytes) -> bytes | None:
     return match and (match[1] or match[2])
 
 
+def _by_number_alone(keys: Lines, hunk: Hunk, shift: int) -> list[Fit]:
+    """Lines added without context. `shift` is how far the hunk before them was from its stated line."""
+    start, after = hunk.old_start + shift, [line.rstrip() for line in hunk.after]
+    if keys[start : start + len(after)] == after:
+        return [Fit(start, start + len(after), True)]
+    return [Fit(start, start, False)] if 0 <= start <= len(keys) else []
+
+
 def _fits(ours: Lines, keys: Lines, hunk: Hunk) -> list[Fit]:
     before, after = [line.rstrip() for line in hunk.before], [line.rstrip() for line in hunk.after]
-    if not before:  # only its line number says where it goes
-        start, end = hunk.old_start, hunk.new_start - 1 + len(after)
-        if after and keys[hunk.new_start - 1 : end] == after:
-            return [Fit(hunk.new_start - 1, end, True)]
-        return [Fit(start, start, False)] if 0 < start <= len(keys) or not keys else []
+    if not before:
+        return []
     fresh = [Fit(start, start + len(before), False) for start in occurrences(before, keys)]
     if before == after:
         return [Fit(fit.start, fit.end, done=ours[fit.start : fit.end] == hunk.after) for fit in fresh]
@@ -129,14 +145,14 @@ def _fits(ours: Lines, keys: Lines, hunk: Hunk) -> list[Fit]:
     if hunk.lines[0][:1] != b" " and hunk.lines[-1][:1] != b" " and len(edits_in(hunk)) == 1:
         # Without context, the new lines prove nothing unless they are where the hunk says.
         done = [fit for fit in done if fit.start == hunk.new_start - 1]
-    fits = [fit for fit in fresh + done if _keeps_to_edges(hunk, fit, len(keys))]
+    fits = [fit for fit in fresh + done if _keeps_to_edges(hunk, fit, len(keys))] or fresh + done
     return sorted(
         (fit for fit in fits if not any(_hides(other, fit) for other in fits)), key=lambda fit: fit.start
     )
 
 
 def _keeps_to_edges(hunk: Hunk, fit: Fit, length: int) -> bool:
-    """A hunk with context on one side only was made at the file's start or end."""
+    """A hunk with context on one side only was made at the file's start or end, if it fits there."""
     leads, trails = hunk.lines[0][:1] == b" ", hunk.lines[-1][:1] == b" "
     if leads and not trails:
         return fit.end == length

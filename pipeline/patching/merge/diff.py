@@ -81,19 +81,21 @@ def trimmed(old: Items, new: Items, edit: Edit) -> Edit:
     return Edit(start, end, new_start, new_end)
 
 
-def occurrences(needle: Items, haystack: Items) -> list[int]:
+def occurrences(needle: Lines, haystack: Lines) -> list[int]:
     """Every position at which `needle` starts in `haystack`."""
     wanted, items = list(needle), haystack if isinstance(haystack, list) else list(haystack)
     found: list[int] = []
     if not wanted:
         return found
     spend(len(items) // 8)
-    position = -1
+    anchor = wanted.index(max(wanted, key=len))  # the longest is likely to be the rarest
+    position = anchor - 1
     try:
         while True:
-            position = items.index(wanted[0], position + 1)
-            if items[position : position + len(wanted)] == wanted:
-                found.append(position)
+            position = items.index(wanted[anchor], position + 1)
+            spend(4 + len(wanted) // 16)
+            if items[position - anchor : position - anchor + len(wanted)] == wanted:
+                found.append(position - anchor)
     except ValueError:
         return found
 

@@ -12,10 +12,19 @@ from pipeline.patching.merge.duplicates import repetition, taken_elsewhere
 from pipeline.patching.merge.removals import survivor
 from pipeline.patching.merge.result import Conflict, Merge, Splice, Step
 from pipeline.patching.merge.sides import Sides
+from pipeline.patching.structure.exits import exits_above
 from pipeline.patching.structure.frames import Kind
 from pipeline.patching.structure.language import NAME, Language
-from pipeline.patching.structure.outline import BLANK, INDENTED
-from pipeline.patching.structure.place import Finding, Odds, compare, place_of, places_in
+from pipeline.patching.structure.outline import BLANK, INDENTED, UNCLOSED
+from pipeline.patching.structure.place import (
+    Finding,
+    Odds,
+    compare,
+    place_at,
+    place_of,
+    places_in,
+    plain_blocks,
+)
 from pipeline.patching.structure.source import Source, Span
 
 AS_GIT_WOULD = (Step.THREE_WAY, Step.CONTEXT)
@@ -29,7 +38,7 @@ def guarded(sides: Sides, merge: Merge, strict: bool = False) -> Merge:
     """`merge` with a doubt on each splice that is unproven, and a conflict for each that is wrong."""
     splices, conflicts = [], list(merge.conflicts)
     for splice, landed in _in_result(sides, merge):
-        if copy := taken_elsewhere(sides, splice, landed):
+        if copy := taken_elsewhere(sides, splice, landed, strict):
             splices.append(copy)
             continue
         findings = filter(None, _findings(sides, splice, landed, merge))
@@ -60,15 +69,23 @@ def _findings(sides: Sides, splice: Splice, landed: Span, merge: Merge) -> Itera
     replaced = Span(sides.ours, splice.start, splice.end)
     lenient = splice.step in AS_GIT_WOULD and sides.has_base
     yield _shared_expression(added, landed)
+    yield _after_an_exit(sides, added, landed)
     if splice.step == Step.UPSTREAM:
         if finding := _other_place(added, landed, lenient):
             yield Finding(f"upstream has these lines, but in another place: {finding.reason}", Odds.WRONG)
+        if any(
+            plain_blocks(a) != plain_blocks(b)
+            for a, b in zip(places_in(added), places_in(landed), strict=False)
+        ):
+            yield Finding("upstream has these lines, but not in the same `with`, `try` or braces")
         yield survivor(sides, splice.edit, landed.source, merge)
         return
     yield _shared_expression(removed, replaced)
     for meant, actual in ((added, landed), (removed, replaced)):
         yield _other_place(meant, actual, lenient)
         yield None if sides.has_base else _deeper(meant, actual)
+        if sides.has_base and (splice.edit.inserts or splice.edit.deletes):
+            yield _more_under_condition(meant, actual)
         may_differ = splice.step == Step.TOKENS or splice.edit.deletes
         if not may_differ and meant.lines != actual.lines and meant.words != actual.words:
             yield Finding("the lines would not say what they say in the patch", Odds.WRONG)
@@ -89,12 +106,49 @@ def _other_place(meant: Span, actual: Span, lenient: bool) -> Finding | None:
     return next(filter(None, findings), None)
 
 
-def _deeper(meant: Span, actual: Span) -> Finding | None:
-    """Without the base, indentation is the only sign of a block that opens above the hunk."""
-    depths = [span.source.indentation(span.code[0]) for span in (meant, actual) if span.code]
-    if meant.source.language in INDENTED or len(depths) < 2 or depths[1] <= depths[0]:
+def _more_under_condition(meant: Span, actual: Span) -> Finding | None:
+    """The patch adds or removes a condition around other lines, and upstream has added to those."""
+    if meant == actual or meant.source.language in INDENTED:
         return None
-    return Finding("upstream has indented these lines, perhaps under a condition that the hunk does not show")
+    was, now = map(_under_its_conditions, (meant, actual))
+    if was and len(now) > len(was):
+        return Finding("upstream has added lines inside the condition that the patch adds or removes")
+    return None
+
+
+def _under_its_conditions(span: Span) -> list[int]:
+    """The lines of code below the span that are under a condition which it opens."""
+    source = span.source
+    frames = place_at(source, span.end, 0) if span.code else ()
+    ends = [each.end for each in frames if each.kind is Kind.CONDITION and each.start >= span.start]
+    return Span(source, span.end, max(ends, default=span.end)).code
+
+
+def _deeper(meant: Span, actual: Span) -> Finding | None:
+    """Without the base, a block that opens above the hunk shows only by its indentation or by its end."""
+    if meant.source.language in INDENTED or not meant.code or not actual.code:
+        return None
+    was, now = (span.source.indentation(span.code[0]) for span in (meant, actual))
+    was_closed, is_closed = (
+        all(block.end != UNCLOSED for block in span.source.outline.blocks_at(span.code[0], 0))
+        for span in (meant, actual)
+    )
+    if now <= was and (was_closed or not is_closed):
+        return None
+    return Finding("upstream seems to have put these lines into a block whose start the hunk does not show")
+
+
+def _after_an_exit(sides: Sides, added: Span, landed: Span) -> Finding | None:
+    if not added.code or not landed.code:
+        return None
+    exits = exits_above(landed.source, landed.code[0])
+    known = exits_above(added.source, added.code[0]) if exits else {}
+    for condition, line in exits.items():
+        # Without the base, an exit beyond the hunk counts as known. But nobody patches code that never runs.
+        if condition not in known or not (condition or sides.has_base):
+            shown = landed.source.lines[line].strip()[:40].decode(errors="replace")
+            return Finding(f"it would not run{' on ROCm' if condition else ''}: `{shown}` is before it")
+    return None
 
 
 def _effect_on_next_line(old: Span, new: Span) -> Counter[tuple[str, Kind]]:

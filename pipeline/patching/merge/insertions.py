@@ -127,5 +127,7 @@ def _doubt_of_neighbours(alignment: Alignment, added: Span, above: Span, below: 
     base, window = alignment.old, alignment.window
     before, now = Span(base, *window[:2]).keys, Span(alignment.new, *window[2:]).keys
     lost = (base.keys[line] for line in above.code[-1:] + below.code[:1] if line in above.named + below.named)
-    is_reordered = any(now.count(key) >= before.count(key) for key in lost)
+    is_reordered = any(
+        now.count(key) >= before.count(key) or alignment.new.count(key) >= base.count(key) for key in lost
+    )
     return "upstream has put the neighbouring lines in another order" if is_reordered else ""

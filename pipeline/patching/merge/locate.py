@@ -1,16 +1,17 @@
 """Where a hunk belongs when its base is not at hand, and its context may have changed."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from pipeline.patching.changes import Hunk
 from pipeline.patching.merge.alignment import Alignment
 from pipeline.patching.merge.context import Fit, exact_fits, misses_heading, nearest
 from pipeline.patching.merge.diff import Edit, Lines
-from pipeline.patching.merge.hunks import edits_in, stated_position
-from pipeline.patching.structure.source import ALIKE, TELLING, Source, letter_count
+from pipeline.patching.merge.hunks import CONTEXT_LINES, edits_in, stated_position
+from pipeline.patching.structure.declarations import sorts_in
+from pipeline.patching.structure.language import NAME
+from pipeline.patching.structure.source import ALIKE, TELLING, Source, Span, letter_count
 from pipeline.patching.work import spend
 
 _CLEAR_LEAD = 0.15  # by which the best place must beat the next
@@ -19,7 +20,24 @@ _MOST_PLACES_TRIED = 12
 
 def locate(ours: Source, hunks: Sequence[Hunk]) -> list[list[Fit]]:
     """The places for each hunk. It can land only if there is one."""
-    return [_settled(ours, hunk, fits) for hunk, fits in zip(hunks, exact_fits(ours, hunks), strict=True)]
+    return [
+        [
+            replace(fit, doubt=fit.doubt or _doubt_of_file_end(ours, hunk, fit))
+            for fit in _settled(ours, hunk, fits)
+        ]
+        for hunk, fits in zip(hunks, exact_fits(ours, hunks), strict=True)
+    ]
+
+
+def _doubt_of_file_end(ours: Source, hunk: Hunk, fit: Fit) -> str:
+    """Full context above new lines, and none below: they were the file's last."""
+    first, *_, last = edits_in(hunk) * 2
+    appends = last.inserts and last.start == len(hunk.before) and first.start >= CONTEXT_LINES
+    if fit.done or not appends or ours.code_below(fit.end) is None:
+        return ""
+    added = Source(b"".join(hunk.after[last.new_start :]), ours.language)
+    are_statements = None in sorts_in(Span(added, 0, len(added.lines)))
+    return "upstream adds lines at the file's end too, and their order may matter" * are_statements
 
 
 def _settled(ours: Source, hunk: Hunk, exact: list[Fit]) -> list[Fit]:
@@ -66,8 +84,8 @@ def _resembling(ours: Source, lines: Lines, start: int, end: int, done: bool) ->
     weights[start:end] = [weight if weight < 2 else 2 * weight for weight in weights[start:end]]
     votes: Counter[int] = Counter()
     for index, key in enumerate(side.keys):
-        positions = _positions(ours).get(key, ()) if weights[index] > 1 else ()
-        spend(len(positions))
+        positions = ours.lines_by_key.get(key, ()) if weights[index] > 1 else ()
+        spend(5 * len(positions))
         votes.update({position - index: 1000 * weights[index] // len(positions) for position in positions})
     offsets = (
         [offset for offset, _ in votes.most_common(_MOST_PLACES_TRIED)] if sum(weights) >= TELLING else []
@@ -90,19 +108,18 @@ def _fit_at(
     found = [
         number for number in range(length) if weights[number] > 1 and near.counterpart(number) is not None
     ]
+    names = set(NAME.findall(b"".join(ours.lines[window.new_start : window.new_end])))
+    rewrapped = [
+        number
+        for number in (*range(core[0]), *range(core[1], length))
+        if len(own := NAME.findall(side.lines[number])) > 2 and names.issuperset(own)
+    ]
     # A line that has changed counts for less, and a whole fit for less than an exact one.
-    likeness = sum(weights[n] * (1 if n in near.same else ALIKE) for n in found) / (sum(weights) + 1)
+    shares = {number: 1 if number in near.same else ALIKE for number in found + rewrapped}
+    likeness = sum(weights[number] * share for number, share in shares.items()) / (sum(weights) + 1)
     is_one_sided = any(
         any(weights[n] > 1 for n in context) and not any(n in found for n in context)
         for context in (range(core[0]), range(core[1], length))
     )
     doubt = "the context on one side of it is not there" if is_one_sided else ""
     return Fit(start, end, done, likeness, doubt)
-
-
-@lru_cache(maxsize=4)
-def _positions(source: Source) -> dict[bytes, list[int]]:
-    positions = defaultdict(list)
-    for number, key in enumerate(source.keys):
-        positions[key].append(number)
-    return positions

@@ -62,6 +62,22 @@ def orphans(sides: Sides, result: Source) -> list[bytes]:
     return []
 
 
+def undefined_without_base(ours: Source, result: Source) -> list[str]:
+    """Python names that the result lacks. The hunks do not show whether the patch's own file had them."""
+    lacking = _unbound(result.content) if ours.language is Language.PYTHON else None
+    before = _unbound(ours.content) if lacking and b"import *" not in result.content else None
+    if not lacking or before is None:
+        return []
+    code = b"\n".join(result.code)
+    # A file that uses undefined names already gets them from elsewhere; so may a function that is called.
+    return sorted(
+        name
+        for name in lacking - before
+        if re.search(rb"\b%s\b" % name.encode(), b"\n".join(ours.code))
+        or not (before or re.search(rb"(?<![@\w])%s\(" % name.encode(), code))
+    )
+
+
 def _python_orphans(ours: bytes, theirs: bytes, result: bytes) -> list[bytes]:
     found = _unbound(result)
     for side in (ours, theirs):
@@ -84,7 +100,7 @@ def _unbound(source: bytes) -> set[str] | None:
             if table is tables[0] or symbol.is_global():
                 is_bound = symbol.is_assigned() or symbol.is_imported()
                 (bound if is_bound else used).add(symbol.get_name())
-    return used - bound
+    return {name for name in used - bound if not name.startswith("__")}
 
 
 def _lost_locals(other: Source, side: Source, result: Source) -> Iterator[bytes]:

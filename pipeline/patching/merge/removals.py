@@ -19,6 +19,10 @@ def survivor(sides: Sides, edit: Edit, result: Source, merge: Merge) -> Finding 
     own = [number for number in removed if scope_of(place_of(base, number)) == scope]
     for key in (base.keys[number] for number in own):
         found = lines_in_scope(result, key, scope)
+        if (
+            not found and not sides.has_base and key.startswith(b"@")
+        ):  # a decorator may have gone to the class
+            found = lines_in_scope(result, key, scope[:-1])
         if found and len(found) > _left_by_patch(sides, edit, key, scope):
             reason = f"upstream still has what the patch removes, at line {found[-1] + 1}"
             return Finding(reason, Odds.WRONG if sides.has_base else Odds.UNLIKELY)

@@ -64,6 +64,7 @@ class Merge:
     splices: tuple[Splice, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     sides: Sides | None = None
+    byte_order_mark: bytes = b""
 
     @property
     def doubts(self) -> list[str]:
@@ -100,7 +101,8 @@ class Merge:
             position = max(position, part.end)
         blocks.append(self.ours[position:])
         texts = [b"".join(block) for block in blocks if block]
-        return b"".join([*(t if t.endswith(b"\n") else t + ending for t in texts[:-1]), *texts[-1:]])
+        whole_lines = (text if text.endswith(b"\n") else text + ending for text in texts[:-1])
+        return b"".join([self.byte_order_mark, *whole_lines, *texts[-1:]])
 
     def excerpt(self, conflict: Conflict) -> bytes:
         alone = replace(conflict, start=0, end=conflict.end - conflict.start)

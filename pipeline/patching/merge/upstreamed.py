@@ -60,7 +60,11 @@ def _among_other_lines(sides: Sides, edit: Edit, old: Span, now: Span) -> Splice
     new = [number for number in now.code if ours.keys[number] not in old.keys]
     returns = any(EXIT.search(ours.code[number]) for number in new if number < copy.start)
     repeats = any(_is_like(ours, n, own) for n in new if n >= copy.end for own in copy.named)
-    interferes = (returns or repeats or places_in(copy) != places_in(added)) and None in sorts_in(copy)
+    is_extended = None not in sorts_in(
+        added
+    )  # a whole definition, to which upstream adds a decorator or a key
+    differs = returns or repeats or is_extended or places_in(copy) != places_in(added)
+    interferes = differs and None in sorts_in(copy)
     doubt = "upstream has these lines, among others of its own that may undo them" if interferes else ""
     return Splice(copy.start, copy.end, (), Step.UPSTREAM, edit, doubt)
 

@@ -24,10 +24,12 @@ _OTHER_CONDITIONS = {
     b"case",
     b"except",
     b"catch",
+    b"finally",
 }
 _CONTROL = _FIRST_BRANCHES | _LATER_BRANCHES | _OTHER_CONDITIONS
 _DEFINERS = {b"def", b"cdef", b"cpdef", b"class", b"function", b"macro", b"define"}
 _TYPES = {b"struct", b"class", b"union", b"enum"}
+_PARTS_OF_TYPES = {b"int", b"long", b"short", b"char", b"double", b"const"}
 _NOT_A_FUNCTION = {b"noexcept", b"decltype", b"__attribute__", b"throw", b"alignas"}
 _FILLERS = {b"(", b")", b"{", b":", b";", b"then", b"do", b"defined", b"[", b"]", b"[[", b"]]", b"if"}
 _NEGATIONS = {b"!", b"not", b"NOT"}
@@ -88,12 +90,15 @@ def _classified(source: Source, block: Block, words: Words) -> tuple[Kind, bytes
     if language is Language.OTHER:
         return Kind.PLAIN, b" ".join(words), b""
     if block.opener is Opener.BRACKET and not is_brace:
-        return Kind.LIST, b" ".join(words), b""
+        subject = _first_argument(source, block) if language is Language.CMAKE else []
+        return Kind.LIST, b" ".join(subject + words), b""
     if first in _CONTROL or (block.opener is Opener.KEYWORD and first not in _DEFINERS and first != b"block"):
         is_include_guard = first == b"ifndef" and words[1:] == source.code_words(*_next(source, block))[2:3]
         return Kind.PLAIN if is_include_guard else Kind.CONDITION, _branch(source, block, words), b""
     if language is Language.C:
-        return _c_block(words)
+        return c_block(words)
+    if block.opener is Opener.STATEMENT and language is Language.YAML and words[-1:] in ([b">"], [b">-"]):
+        return Kind.TEXT, b" ".join(words), b""  # its lines are joined into one
     if first in _DEFINERS or (is_brace and words):
         is_typed = first in (b"cdef", b"cpdef") and b"(" in words  # Cython puts a type before the name
         names = NAME.findall(b" ".join(words[words.index(b"(") - 1 if is_typed else first in _DEFINERS :]))
@@ -103,6 +108,12 @@ def _classified(source: Source, block: Block, words: Words) -> tuple[Kind, bytes
     if language in (Language.YAML, Language.MAKE) and (key := _KEY.match(b" ".join(words))):
         return Kind.DEFINITION, key[1], b""
     return Kind.PLAIN, first, b""
+
+
+def _first_argument(source: Source, block: Block) -> Words:
+    """What a CMake command is about: `SOURCES` in `set(SOURCES` and in `list(APPEND SOURCES`."""
+    command, *words = source.code_words(block.line, block.line + 1)
+    return words[1 + (command.lower() in (b"list", b"file", b"string")) :][:1]
 
 
 def _next(source: Source, block: Block) -> tuple[int, int]:
@@ -122,7 +133,7 @@ def _branch(source: Source, block: Block, words: Words) -> bytes:
     return b", ".join(terms)
 
 
-def _c_block(words: Words) -> tuple[Kind, bytes, bytes]:
+def c_block(words: Words) -> tuple[Kind, bytes, bytes]:
     outer = top_level(words)
     if b"namespace" in outer or outer == [b"extern", b'"C"']:
         return (
@@ -132,7 +143,7 @@ def _c_block(words: Words) -> tuple[Kind, bytes, bytes]:
         )
     if outer in ([], [b"try"], [b"do"]):
         return Kind.PLAIN, b"".join(outer), b""
-    if outer[-1] in (b"=", b",", b"(", b"]") or opener_before(words, len(words)) is not None:
+    if outer[-1] in (b"=", b",", b"(", b"]", *_TYPES) or opener_before(words, len(words)) is not None:
         return Kind.LIST, b" ".join(outer), b""
     if b":" in outer and (b")" in outer[: outer.index(b":")] or _TYPES.intersection(outer)):
         words = words[: next(n for n in range(len(words)) if top_level(words[: n + 1])[-1] == b":")]
@@ -141,8 +152,20 @@ def _c_block(words: Words) -> tuple[Kind, bytes, bytes]:
         if start and opener_before(words, start) is None and words[start - 1] not in _NOT_A_FUNCTION:
             if words[start - 1] == b"]":  # a lambda
                 return Kind.LIST, b" ".join(words[:start]), b""
-            return _c_definition(words[:start], words[start:end])
+            return _c_definition(words[:start], _signature(words, start, end))
     return _c_definition([word for word in words if word != b"final"], [])
+
+
+def _signature(words: Words, start: int, end: int) -> Words:
+    """What tells overloads apart. The parameters are words[start:end]; their names and defaults do not."""
+    if any(word.startswith((b"enable_if", b"requires")) for word in words):
+        return [b"(", *words]
+    types = []
+    for parameter in b" ".join(words[start + 1 : end]).split(b" , "):
+        *rest, last = parameter.partition(b" = ")[0].split() or [b""]
+        is_name = rest and NAME.fullmatch(last) and last not in _PARTS_OF_TYPES
+        types += [*rest, b","] if is_name and rest[-1] not in (b"::", b"const") else [*rest, last, b","]
+    return [b"(", *types, *(word for word in words[end:] if word in (b"const", b"&", b"&&"))]
 
 
 def _c_definition(head: Words, parameters: Words) -> tuple[Kind, bytes, bytes]:

@@ -23,6 +23,7 @@ class Language(Enum):
     SHELL = auto()
     YAML = auto()
     MAKE = auto()
+    REQUIREMENTS = auto()  # of pip
     OTHER = auto()
 
 
@@ -33,6 +34,7 @@ _NAMES = {
     Language.SHELL: r".*\.(sh|bash)|configure|.*Dockerfile.*",
     Language.YAML: r".*\.ya?ml",
     Language.MAKE: r".*\.(mk|mak)|(.*\.|GNU)?[Mm]akefile(\..*)?",
+    Language.REQUIREMENTS: r".*(requirements|constraints).*\.txt",
 }
 _COMMENTS_AND_STRINGS = {
     language: re.compile(b"|".join(choices), re.DOTALL)
@@ -48,6 +50,7 @@ _COMMENTS_AND_STRINGS = {
         Language.SHELL: [rb"(?<!\S)#(?P<comment>[^\n]*)|\\[^\r\n]|'[^']*'", _LONG_DOUBLE, _HERE_DOCUMENT],
         Language.YAML: [rb"(?<!\S)#(?P<comment>[^\n]*)", _QUOTED_IN_PROSE],
         Language.MAKE: [rb"(?<!\S)#(?P<comment>[^\n]*)", _QUOTED_IN_PROSE],
+        Language.REQUIREMENTS: [rb"(?<!\S)#(?P<comment>[^\n]*)"],
         Language.OTHER: [rb"(?<!\S)(?:#|//)(?P<comment>(?!\S)[^\n]*)", _QUOTED_IN_PROSE],
     }.items()
 }

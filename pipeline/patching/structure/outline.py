@@ -22,6 +22,7 @@ _OPENER_OF = dict(zip(b")]}", b"([{", strict=True))
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"()[]{}\n")
 INDENTED = (Language.PYTHON, Language.YAML, Language.MAKE, Language.OTHER)
 BLANK = b" \t\r\n\f" + COMMENT
+UNCLOSED = 1 << 62
 
 
 class Opener(Enum):
@@ -37,7 +38,7 @@ class Block:
     parent: "Block | None"
     earlier: "Block | None"  # the one that closed just before it, such as the `if` of an `else`
     mark: int = 0  # the bracket, or the statement's indentation
-    end: int = 1 << 62
+    end: int = UNCLOSED
 
     def and_parents(self) -> Iterator["Block"]:
         block: Block | None = self
@@ -75,7 +76,13 @@ class Outline:
         bracket = self.brackets[number]
         if bracket and (self._language is Language.PYTHON or bracket.mark != ord("{")):
             return True
-        return number in self._inside_text or (number > 0 and self._code[number - 1].endswith(b"\\"))
+        return number in self._inside_text or self.is_joined(number)
+
+    def is_joined(self, number: int) -> bool:
+        """Whether the line above ends in a backslash, or in a shell's `&&`, `||` or `|`."""
+        above = self._code[number - 1] if number else b""
+        is_chained = self._language is Language.SHELL and above.rstrip(BLANK).endswith((b"&&", b"|"))
+        return is_chained or above.endswith(b"\\")
 
     def indentation(self, line: bytes) -> int:
         if self._language is Language.MAKE:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,10 +18,13 @@ Place = tuple[Frame, ...]  # the outermost first
 EXIT = re.compile(rb"\s*\b(return|break|continue|raise|throw|goto|exit)\b")
 _BRACELESS = re.compile(rb"[\s}]*((else\s+)?if|for|while)\s*(constexpr\s*)?\(.*\)|[\s}]*else", re.DOTALL)
 _LABEL = re.compile(rb"\s*(case\b.*|default|public|private|protected)\s*:[\s{\x01]*")
+_VISIBILITY = re.compile(rb"\b(?:PUBLIC|PRIVATE|INTERFACE)\b")
+_PREFIX = re.compile(rb"\s*(template.*>|#\s*pragma\s+(unroll|nounroll|omp)\b.*|__launch_bounds__.*\))\s*")
 LATER_BRANCH = re.compile(rb"\s*(elif|else|except|finally)\b")
 _NEVER_ON_ROCM = re.compile(
     rb"(^|, )(0|False|false|FALSE|!(USE_ROCM|__HIP\w*|torch \. version \. hip))($|, )"
 )
+_SWITCHED_OFF = re.compile(rb"(?i)(&&|\band) (0|false|off)$|^(0|false|off) (&&|and\b)")
 _NAMES_A_SYSTEM = re.compile(PLATFORM.pattern + rb"|WIN32|MSVC|_MSC_VER|APPLE")
 # Wheels are built for Linux, so a line that upstream has put under one of these runs as it did.
 _ALWAYS_TRUE = (b"UNIX", b"LINUX", b"__linux__")
@@ -48,6 +51,10 @@ def place_at(source: Source, position: int, indentation: int) -> Place:
         return (*frames, Frame(Kind.TEXT, b"a string" if text == STRING else b"a comment"))
     if source.language is Language.C:
         frames += _label_at(source, position)
+    if source.language is Language.CMAKE and (bracket := source.outline.brackets[position]):
+        spend(position - bracket.line)
+        keywords = _VISIBILITY.findall(b" ".join(source.code[bracket.line : position]))
+        frames += [Frame(Kind.CONDITION, keyword) for keyword in keywords[-1:]]
     return (*frames, *_statement_before(source, position, indentation))
 
 
@@ -75,8 +82,7 @@ def places_in(span: Span) -> list[Place]:
 
 
 def lines_in_scope(source: Source, key: bytes, scope: Place) -> list[int]:
-    spend(len(source.keys) // 4)
-    found = (number for number, each in enumerate(source.keys) if each == key and source.is_code(number))
+    found = filter(source.is_code, source.lines_by_key.get(key, ()))
     return [number for number in found if scope_of(place_of(source, number)) == scope]
 
 
@@ -92,9 +98,7 @@ def is_decorator(source: Source, number: int) -> bool:
 def belongs_to_next_line(source: Source, number: int) -> bool:
     statement = source.outline.statements[number + 1]
     if source.language is Language.C:
-        return bool(
-            _LABEL.fullmatch(source.code[number]) or re.fullmatch(rb"\s*template.*>\s*", source.code[number])
-        )
+        return bool(_LABEL.fullmatch(source.code[number]) or _PREFIX.fullmatch(source.code[number]))
     return statement is not None and is_decorator(source, statement.line)
 
 
@@ -147,7 +151,13 @@ def compare(old: Source, was: Place, new: Source, now: Place, lenient: bool) -> 
     kinds = {frame.kind for frame in left + entered}
     if is_dead or is_elsewhere or Kind.TEXT in kinds:
         return Finding(_described(left, entered), Odds.WRONG)
-    return Finding(_described(left, entered), Odds.LIKELY if kinds == {Kind.CONDITION} else Odds.UNLIKELY)
+    is_likely = kinds <= ({Kind.CONDITION, Kind.LIST} if lenient else {Kind.CONDITION})
+    return Finding(_described(left, entered), Odds.LIKELY if is_likely else Odds.UNLIKELY)
+
+
+def plain_blocks(place: Place) -> list[bytes]:
+    """Those such as `with` and `try`, which `compare` passes over."""
+    return [frame.name for frame in place if frame.kind is Kind.PLAIN and not frame.is_directive]
 
 
 def _described(left: list[Frame], entered: list[Frame]) -> str:
@@ -166,6 +176,9 @@ def _is_reworded(old: Source, was: Frame, new: Source, now: Frame, lenient: bool
             return True
         return lenient and are_alike(old.lines[was.start : was.end], new.lines[now.start : now.end])
     if was.kind is Kind.LIST:
+        heading = old.keys[was.start]
+        if heading != new.keys[now.start] and new.count(heading) >= old.count(heading):
+            return False  # two lists, not two headings of one
         return was.name.split()[:1] == now.name.split()[:1] or are_alike([was.name], [now.name])
     return lenient and _keeps_its_sense(was.name, now.name)
 
@@ -173,15 +186,16 @@ def _is_reworded(old: Source, was: Frame, new: Source, now: Frame, lenient: bool
 def _keeps_its_sense(was: bytes, now: bytes) -> bool:
     """Whether a reworded condition turns nothing round, and is still for the same platforms."""
     names = [set(NAME.findall(test)) for test in (was, now)]
-    denied = [set(re.findall(rb"(?:!|\bnot |\bNOT ) ?(\w+)", test)) for test in (was, now)]
-    signs = [set(re.findall(rb"[!=]=|[<>]=?", test)) for test in (was, now)]
+    denied = [set(re.findall(rb"(?:!(?!=)|\bnot |\bNOT )\W*(\w+)", test)) for test in (was, now)]
+    signs = [Counter(re.findall(rb"[!=]=|[<>]=?|&&|\|\||\b(?i:and|or)\b", test)) for test in (was, now)]
     platforms = [
         {(name in no, bool(PLATFORM.search(name))) for name in each if _NAMES_A_SYSTEM.search(name)}
         for each, no in zip(names, denied, strict=True)
     ]
     is_turned = (denied[0] ^ denied[1]) & names[0] & names[1] or (signs[0] - signs[1] and signs[1] - signs[0])
-    is_related = names[0] <= names[1] or names[1] <= names[0] or are_alike([was], [now])
-    return is_related and not is_turned and platforms[0] == platforms[1]
+    is_related = names[0] <= names[1] or names[1] <= names[0]
+    is_switched_off = any(off.search(now) and not off.search(was) for off in (_SWITCHED_OFF, _NEVER_ON_ROCM))
+    return is_related and not is_turned and not is_switched_off and platforms[0] == platforms[1]
 
 
 def _label_at(source: Source, position: int) -> list[Frame]:
@@ -208,10 +222,21 @@ def _labels(source: Source) -> dict[int, list[int]]:
     return found
 
 
+def _joined_statement(source: Source, position: int) -> list[Frame]:
+    """The macro, command or variable that a continued line is part of."""
+    start = position - 1
+    while source.outline.is_joined(start):
+        start -= 1
+    spend(position - start)
+    words = source.code_words(start, start + 1)
+    name = words[2:3] if words[:2] == [b"#", b"define"] else words[:1]
+    return [] if source.language is Language.PYTHON else [Frame(Kind.LIST, b"".join(name), start=start)]
+
+
 def _statement_before(source: Source, position: int, indentation: int) -> list[Frame]:
     """What the statement above makes of a line: its own rest, the body of an `if` without braces, or dead."""
-    if position and source.code[position - 1].endswith(b"\\"):
-        return [Frame(Kind.STATEMENT, b"a continued line")]
+    if source.outline.is_joined(position):
+        return [*_joined_statement(source, position), Frame(Kind.STATEMENT, b"a continued line")]
     above = source.code_above(position)
     if above is None or source.outline.continues(position) or source.language is Language.OTHER:
         return []

@@ -1,7 +1,7 @@
 """One version of a file, as lines and as words."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from io import BytesIO
@@ -46,6 +46,16 @@ class Source:
         return self.content.translate(_ONE_QUOTE, b" \t\r").split(b"\n")[: len(self.lines)]
 
     @cached_property
+    def lines_by_key(self) -> dict[bytes, list[int]]:
+        found = defaultdict(list)
+        for number, key in enumerate(self.keys):
+            found[key].append(number)
+        return dict(found)
+
+    def count(self, key: bytes) -> int:
+        return len(self.lines_by_key.get(key, ()))
+
+    @cached_property
     def squeezed(self) -> bytes:
         return b"".join(self.keys)
 
@@ -87,6 +97,7 @@ class Source:
 
     def _words_of(self, number: int) -> Iterator[Word]:
         line, code = self.lines[number], self.code[number].removesuffix(b"\\")
+        spend(50 + len(line))
         for match in word_pattern(self.language).finditer(code):
             text = line[match.start() : match.end()]
             if COMMENT in match[0]:

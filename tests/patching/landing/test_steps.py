@@ -275,9 +275,45 @@ def test_a_range_that_the_target_has_squashed_adds_nothing():
 
 
 def test_an_adapted_edit_does_not_repeat_upstreams_line(drift):
-    old, line = "    values[index] *= factor;\n", "    using scalar_type = float;\n"
+    old, line = "    values[index] *= factor;\n", "    clamp_to_range(values);\n"
     landed = land(drift, (old, f"  {old}  {line}"), (old, line + old), base=CUDA, path="a.cu")
     assert "upstream has the same lines at another spot" in landed["reason"]
+
+
+def test_a_name_whose_import_upstream_dropped_stops_even_without_the_base(any_drift):
+    base = "import os\nimport sys\n\n\n" + "".join(
+        f"def step_{n}():\n    return os.sep\n\n\n" for n in range(3)
+    )
+    patch = ("step_2():\n", "step_2():\n    sys.stdout.flush()\n")
+    landed = land(any_drift, patch, ("import sys\n", ""), base=base)
+    assert landed["status"] == "conflict" and "it would use sys" in landed["reason"]
+
+
+def test_code_is_not_followed_into_a_file_that_lacks_its_names(drift):
+    patched = changed(PYTHON, "optimise=True", "optimise=sys.flags.optimize")
+    moved = CONFIGURE.replace(", stream=sys.stderr", "")
+    upstream = {"a.py": PYTHON.replace(CONFIGURE, ""), "b.py": moved}
+    landed = drift.land({"a.py": PYTHON}, {"a.py": patched}, upstream)
+    assert landed["status"] == "conflict" and "it would use sys" in landed["reason"]
+
+
+def test_deleting_a_file_that_upstream_renamed_is_not_called_upstreamed(any_drift):
+    landed = any_drift.land({"a.py": PYTHON, "kept": "x\n"}, {"a.py": None}, {"a.py": None, "b.py": PYTHON})
+    assert landed["status"] == "conflict" and "b.py" in landed["reason"]
+
+
+def test_strict_lands_a_hunk_whose_context_upstream_has_rewrapped(any_drift):
+    call = "    flags = default_flags(\n        compiler,\n        optimise=True,\n    )\n"
+    upstream = changed(
+        PYTHON,
+        "    flags = default_flags(compiler, optimise=True)\n",
+        call,
+        "compiler = find_",
+        "compiler = locate_",
+    )
+    patch = ("(options)\n    announce", "(options)\n    add_rocm(options)\n    announce")
+    any_drift.land({"a.py": PYTHON}, {"a.py": changed(PYTHON, *patch)}, {"a.py": upstream}, "--strict")
+    assert any_drift.text("a.py") == changed(upstream, *patch)
 
 
 def test_a_line_that_upstream_nested_in_the_other_branch(drift):

@@ -244,9 +244,58 @@ MUST_STOP = {
         ),
         before(WARM, "        expected.pin()\n"),
     ),
+    "code that never runs": ("a.cu", (CHECK, "  check_all();\n"), after(BLOCK, "  return;\n")),
+    "script that has left": (
+        "a.sh",
+        ("build_all --fast\n    ;;\nesac", "build_all\n    ;;\nesac"),
+        after("set -e\n", "exit 0\n"),
+    ),
+    "taken under a with": (
+        "a.py",
+        (WARM, "        with quiet():\n            warm_up(values)\n            settle(values)\n"),
+        (WARM, "        with quiet():\n            warm_up(values)\n        settle(values)\n"),
+    ),
+    "taken after a shell's and": (
+        "a.sh",
+        after(CLEAN, "  ldconfig\n"),
+        after(CLEAN, "  is_cuda &&\n  ldconfig\n"),
+    ),
+    "step taken but switched off": (
+        "a.yml",
+        after(COMPILE, "      - name: Strip\n        run: ./strip.sh\n"),
+        after(COMPILE, "      - name: Strip\n        run: ./strip.sh\n        if: false\n"),
+    ),
+    "list now of another target": (
+        "a.cmake",
+        after("    scan.hip\n", "    cat.hip\n"),
+        ("add_library(kernels\n", "add_library(kernels all.hip)\n  add_library(legacy\n"),
+    ),
+    "entry now private": (
+        "a.cmake",
+        after("    sort.hip\n", "    cat.hip\n"),
+        after("    scan.hip\n", "    PRIVATE\n"),
+    ),
+    "both append to the file": (
+        "a.sh",
+        after("esac\n", "publish_wheels\n"),
+        after("esac\n", "exec other_script\n"),
+    ),
 }
 # Only the base shows these: they are too far from the hunk.
 MUST_STOP_WITH_BASE = {
+    "ROCm returns earlier": (
+        "a.cu",
+        (CHECK, "  check_all();\n"),
+        after(BLOCK, "#ifdef USE_ROCM\n  return;\n#endif\n"),
+    ),
+    "and becomes or": ("a.cu", ("0, stream", "64, stream"), ("count > 0 &&", "count > 0 ||")),
+    "condition switched off": ("a.cmake", ("topk.hip", "topk2.hip"), ("(USE_ROCM)", "(USE_ROCM AND FALSE)")),
+    "another label": ("a.cu", ("return 2;", "return 4;"), ("case kHalf", "case kFloat")),
+    "our condition around upstream's new line": (
+        "a.cu",
+        (*before(BLOCK, "#ifndef USE_ROCM\n"), *after(CHECK, "#endif\n")),
+        after(PREPARE, "  needed_everywhere(output);\n"),
+    ),
     "function for CUDA only": (
         "a.cu",
         (PREPARE, "  prepare_pinned(output);\n"),
