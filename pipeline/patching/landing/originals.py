@@ -1,8 +1,6 @@
 """The side that a change was written on: its base commit, and each file before and after it."""
 
 import re
-import subprocess
-from contextlib import suppress
 
 from pipeline.patching.changes import Change, FileChange, Hunk
 from pipeline.patching.landing.baseline import Baseline
@@ -12,7 +10,7 @@ from pipeline.patching.merge.hunks import apply_as_stated, hunks_between
 from pipeline.support.errors import BadInput
 
 _PIN = re.compile(rb"Subproject commit ([0-9a-f]{40}|[0-9a-f]{64})(?:-dirty)?\s*")
-_SECONDS_TO_GUESS_A_BASE = 5
+_COMMITS_SEARCHED_FOR_A_BASE = 50_000  # a count, so that the result does not depend on the machine
 
 Versions = tuple[bytes, bytes]
 
@@ -90,12 +88,14 @@ class Originals:
         )
         if file is None:
             return None
-        search = ("log", "--format=%H", "--all", f"--find-object={file.old_blob}", self._tree.commit)
-        with suppress(subprocess.TimeoutExpired):
-            done = repo.attempt(*search, "--", f":(literal){file.old_path}", timeout=_SECONDS_TO_GUESS_A_BASE)
-            for commit in reversed(done.stdout.decode().split()):
-                if self._names(file.old_blob or "", repo.read(f"{commit}:{file.old_path}") or b""):
-                    return Baseline(self._tree, commit, guessed=True)
+        recent = repo.run(
+            "rev-list", f"--max-count={_COMMITS_SEARCHED_FOR_A_BASE}", "--all", self._tree.commit
+        )
+        search = ("log", "--format=%H", "--no-walk=unsorted", "--stdin", f"--find-object={file.old_blob}")
+        done = repo.attempt(*search, "--", f":(literal){file.old_path}", stdin=recent)
+        for commit in reversed(done.stdout.decode().split()):
+            if self._names(file.old_blob or "", repo.read(f"{commit}:{file.old_path}") or b""):
+                return Baseline(self._tree, commit, guessed=True)
         return None
 
 
