@@ -159,7 +159,7 @@ def test_failures_are_explained_and_the_build_goes_on_after_them(site):
     site.config["release"] = {"libraries": {"external": ["libhelper*"]}}
     wheel = site.build(env={"LD_LIBRARY_PATH": str(site.folder / "helper")})
     assert provenance(wheel)["external_libraries"] == ["libamdhip64.so.6", "libhelper.so.1"]
-    assert provenance(wheel)["features"] == ["kineto"]
+    assert provenance(wheel)["features"] == ["kineto", "roctracer"]
 
 
 def test_a_compiler_killed_for_memory_leads_to_fewer_jobs(site):

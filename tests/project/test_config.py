@@ -48,9 +48,16 @@ def test_a_fault_is_named_with_its_place(old, new, said):
 def test_the_shipped_patches_can_be_read_for_each_line(line_name):
     project = Project.load(CHECKOUT)
     line = project.line(line_name)
-    assert all(choice.changes() for choice in choose_series(project, line.torch, line.source.kind))
+    assert all(
+        choice.changes(lambda path: None) for choice in choose_series(project, line.torch, line.source.kind)
+    )
 
 
 def test_each_shipped_fix_has_a_check():
     project = Project.load(CHECKOUT)
-    assert [name for name in project.sets if not read_checks(project, name)] == ["debian-rocm"]
+    shown_by_a_wheel = [
+        "debian-rocm",
+        "gloo-teardown",
+        "find-rocm",
+    ]  # its build, and the suites gloo and smoke
+    assert [name for name in project.sets if not read_checks(project, name)] == shown_by_a_wheel
