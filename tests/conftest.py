@@ -11,9 +11,11 @@ def isolated(request, tmp_path, monkeypatch):
     """Each test starts in an empty folder, without the user's git settings or tokens."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
-    if not request.node.get_closest_marker("e2e"):  # those reuse the real toolchains and sources
+    hidden = ("GITHUB_", "GH_")
+    if not request.node.get_closest_marker("e2e"):  # those use the real toolchains, sources and GPUs
+        hidden += ("HSA_", "NCCL_", "RCCL_", "HIP_VISIBLE", "ROCR_VISIBLE", "CUDA_VISIBLE")
         monkeypatch.setenv("TORCHFORK_HOME", str(tmp_path / "home"))
-    for name in [name for name in os.environ if name.startswith(("GITHUB_", "GH_"))]:
+    for name in [name for name in os.environ if name.startswith(hidden)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GITHUB_API_URL", "https://api.github.invalid")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -149,9 +149,13 @@ jobs:
           path: dist
       - env:
           PYTHON: ${{ matrix.container && matrix.python && format('python{0}', matrix.python) || '' }}
+          CHANNEL: ${{ inputs.channel }}
+        # Exit code 4 means that this runner lacks something, such as a second GPU. Only stable needs it all.
         run: >-
           torchfork test dist/*/*.whl --python "$PYTHON"
           --results results --suite gpu --suite multi-gpu
+          || test "$?:$CHANNEL" = 4:dev
+
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

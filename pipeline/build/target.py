@@ -14,6 +14,7 @@ from pipeline.toolchain import Toolchain
 DEFAULT_ARCH = "gfx90a"
 
 # LLVM's AMDGPU processors from GCN 3 on. One that is newer than this list is left to the compiler.
+_INTEGRATED = re.compile(r"gfx(801|810|90[29c]|1013|103[356]|1103|115\d)")  # "APU" in LLVM's table
 _KNOWN_ARCHS = """
     gfx801 gfx802 gfx803 gfx805 gfx810 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941
     gfx942 gfx950 gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036
@@ -79,9 +80,15 @@ class BuildTarget:
         }
 
 
+def _archs_of_this_machine() -> list[str]:
+    """A processor's built-in GPU counts only where there is no other: it would cost a whole architecture."""
+    found = machine.gpu_architectures()
+    return [arch for arch in found if not _INTEGRATED.fullmatch(arch)] or found
+
+
 def choose_archs(asked: Iterable[str], line: Line | None = None) -> tuple[str, ...]:
     """Those asked for (lists may use commas or semicolons), else this machine's GPUs, else the line's."""
-    asked = list(asked) or machine.gpu_architectures() or (line and line.archs) or [DEFAULT_ARCH]
+    asked = list(asked) or _archs_of_this_machine() or (line and line.archs) or [DEFAULT_ARCH]
     archs = {arch for words in asked for arch in re.findall(r"[^,;\s]+", words.lower())}
     for arch in archs:
         processor = arch.partition(":")[0]

@@ -36,4 +36,6 @@ class DeviceSpec(Section, frozen=True):
 
     @property
     def prefix_words(self) -> tuple[str, ...]:
-        return tuple(shlex.split(self.prefix)) if isinstance(self.prefix, str) else self.prefix
+        if isinstance(self.prefix, str):  # a command that was copied from a web page has no-break spaces
+            return tuple(shlex.split(self.prefix.replace("\N{NO-BREAK SPACE}", " ")))
+        return self.prefix

@@ -2,8 +2,10 @@
 
 import math
 import os
+import re
 import shutil
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 
 from pipeline.support.console import size
@@ -54,12 +56,25 @@ def require_disk(path: Path, gigabytes: float, purpose: str, already_there: Iter
 
 
 def gpu_architectures() -> list[str]:
-    """One entry for each AMD GPU, from the kernel driver, so that no ROCm is needed."""
-    found = []
-    for node in sorted(KFD_NODES.glob("*/properties")):
-        if version := int(_table(node).get("gfx_target_version", 0)):  # 90010 is gfx90a; CPUs have 0
-            found.append(f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}")
-    return found
+    """One entry for each AMD GPU that HIP would show, from the kernel driver, so that no ROCm is needed."""
+    nodes = map(_table, sorted(KFD_NODES.glob("*/properties"), key=lambda file: int(file.parent.name)))
+    gpus = [node for node in nodes if int(node.get("gfx_target_version", 0))]  # CPUs have 0
+    if (choice := os.environ.get("ROCR_VISIBLE_DEVICES")) is not None:
+        gpus = _chosen(gpus, choice)
+    if choice := os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES"):
+        gpus = _chosen(gpus, choice)  # it counts among those that are left
+    if posing := re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", os.environ.get("HSA_OVERRIDE_GFX_VERSION", "")):
+        return ["gfx{}{:x}{:x}".format(*map(int, posing.groups()))] * len(gpus)
+    versions = (int(gpu["gfx_target_version"]) for gpu in gpus)  # 90010 is gfx90a
+    return [f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}" for version in versions]
+
+
+def _chosen(gpus: list[dict[str, str]], choice: str) -> list[dict[str, str]]:
+    """By number or by id. As in ROCm, the list ends at the first entry that names no GPU."""
+    numbers = {str(at): at for at in range(len(gpus))}
+    numbers |= {f"gpu-{int(gpu.get('unique_id', 0)):016x}": at for at, gpu in enumerate(gpus)}
+    names = takewhile(numbers.__contains__, (name.strip().lower() for name in choice.split(",")))
+    return [gpus[at] for at in dict.fromkeys(numbers[name] for name in names)]
 
 
 def _table(file: Path) -> dict[str, str]:

@@ -13,6 +13,7 @@ _PACKAGE_CACHE = "/var/cache/apt/archives"
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri")
 _NETWORK_FILES = ("/etc/resolv.conf", "/etc/hosts")
 _HOST_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 CERTIFICATES = "/tmp/host-certificates.crt"
 
 
@@ -70,9 +71,13 @@ def require_usable() -> None:
         [*_isolation(), "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc", "true"], check=False
     )
     if finished.code:
+        advice = "Allow user namespaces (in Docker: --privileged)"
+        if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":  # as on Ubuntu 24.04
+            switch = f"kernel.{_APPARMOR_SWITCH.name}"
+            advice = f"Give bwrap an AppArmor profile with `userns`, or run `sudo sysctl {switch}=0`"
         raise MachineLacks(
             f"bubblewrap cannot make a sandbox here: {finished.tail}",
-            "Allow user namespaces (in Docker: --privileged), or install ROCm and use `--toolchain host`.",
+            f"{advice}. Or install ROCm and use `--toolchain host`.",
         )
 
 

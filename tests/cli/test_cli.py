@@ -130,6 +130,28 @@ def test_architectures_default_to_the_gpus_present(monkeypatch, tmp_path):
     assert choose_archs(["gfx90a:xnack-;GFX908"]) == ("gfx908", "gfx90a:xnack-")
 
 
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, ("gfx1031", "gfx942")),
+        ({"HIP_VISIBLE_DEVICES": "0"}, ("gfx1036",)),
+        ({"HIP_VISIBLE_DEVICES": "2,7,1"}, ("gfx942",)),
+        ({"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": "1"}, ("gfx1031",)),
+        ({"ROCR_VISIBLE_DEVICES": "2,1", "HIP_VISIBLE_DEVICES": "0"}, ("gfx942",)),
+        ({"ROCR_VISIBLE_DEVICES": "GPU-000000000000000a"}, ("gfx942",)),
+        ({"HIP_VISIBLE_DEVICES": "1", "HSA_OVERRIDE_GFX_VERSION": "10.3.0"}, ("gfx1030",)),
+        ({"HIP_VISIBLE_DEVICES": "-1"}, ("gfx90a",)),
+    ],
+)
+def test_the_default_architectures_are_those_that_hip_would_use(monkeypatch, tmp_path, settings, expected):
+    monkeypatch.setattr(machine, "KFD_NODES", tmp_path)
+    for node, version in {0: 0, 1: 100306, 2: 100301, 10: 90402}.items():
+        write_files(tmp_path, {f"{node}/properties": f"gfx_target_version {version}\nunique_id {node}\n"})
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    assert choose_archs([]) == expected
+
+
 def test_a_containers_limits_count(monkeypatch, tmp_path):
     monkeypatch.setattr(machine, "CGROUP", tmp_path)
     write_files(tmp_path, {"cpu.max": "50000 100000\n", "memory.max": "3000\n", "memory.stat": "anon 1000\n"})

@@ -62,6 +62,15 @@ def test_the_workflow_publishes_once_and_expands_nothing_into_a_script():
     assert build["env"]["CCACHE_REMOTE_STORAGE"] == "${{ secrets.CCACHE_REMOTE_STORAGE }}"
 
 
+@pytest.mark.parametrize(
+    ("code", "channel", "goes_on"), [(4, "dev", True), (4, "stable", False), (1, "dev", False)]
+)
+def test_a_runner_that_lacks_a_gpu_blocks_only_stable(code, channel, goes_on):
+    jobs = yaml.safe_load((CHECKOUT / ".github/workflows/release.yml").read_text())["jobs"]
+    script = f"CHANNEL={channel}; torchfork() {{ return {code}; }}\n{jobs['gpu']['steps'][-2]['run']}"
+    assert (subprocess.run(["bash", "-ec", script]).returncode == 0) == goes_on
+
+
 def test_the_shipped_workflow_is_what_the_template_gives():
     torchfork("matrix", "--workflow", "release.yml")
     assert Path("release.yml").read_text() == (CHECKOUT / ".github/workflows/release.yml").read_text()

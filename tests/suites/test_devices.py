@@ -71,7 +71,10 @@ def test_a_prefix_gives_its_gpus_and_only_the_runtimes_settings_pass(run, monkey
         m=source(env=f"self.assertEqual({seen}, [{os.environ['NCCL_DEBUG']!r}, '1', None])"),
     )
     # Like ssh, it joins the words and starts elsewhere.
-    with_device(prefix="""sh -c 'cd /; ROCR_VISIBLE_DEVICES=2,3 sh -c "$*"' prefix""", env={"HSA_A": "1"})
+    with_device(
+        prefix="""sh\N{NO-BREAK SPACE}-c 'cd /; ROCR_VISIBLE_DEVICES=2,3 sh -c "$*"' prefix""",
+        env={"HSA_A": "1"},
+    )
     code, _, suites = run(torch_wheel(WITH_GPUS), "--device", "d")
     assert (code, suites["gpu"]["gpus"], suites["gpu"]["device"]) == (0, ["gfx90a"] * 2, "d")
     assert suites["gpu"]["settings"] == {"HSA_A": "1", "NCCL_DEBUG": os.environ["NCCL_DEBUG"]}
