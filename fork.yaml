@@ -194,6 +194,20 @@ suites:
       - file: atomic_add.py
       - file: fine_grain.py
       - file: training.py
+  gpu-core:
+    gpus: 1
+    requirements: *upstream-needs
+    env: {PYTORCH_TEST_WITH_ROCM: 1, PYTORCH_TESTING_DEVICE_ONLY_FOR: cuda}
+    min_tests: 500
+    tests:
+      - {upstream: test_jiterator.py, include: ["*CUDA::*"]}  # kernels that are compiled at run time
+      - {upstream: test_indexing.py, include: ["*CUDA::*"]}
+      - {upstream: test_sort_and_select.py, include: ["*CUDA::*"]}
+      - {upstream: test_reductions.py, include: ["*CUDA::*"]}
+      - {upstream: test_nn.py, include: ["*CUDA::*softmax*"]}
+      - upstream: test_linalg.py
+        include: ["*CUDA::test_*mm_*", "*CUDA::test_*mv_*", "*CUDA::test_*dot_*", "*CUDA::test_matmul_*"]
+        exclude: ["*tunableop*", "*int4_mm*", "*int8_mm*"]  # these need composable_kernel or Triton
   multi-gpu:
     gpus: 2
     features: [nccl, gloo]
@@ -243,6 +257,31 @@ devices:
       NCCL_RAS_ENABLE: 0
       RCCL_MSCCL_ENABLE: 0
       RCCL_MSCCLPP_ENABLE: 0
+      # Debian's hipBLASLt has no kernels for gfx942, so matrix products go to rocBLAS.
+      TORCH_BLAS_PREFER_HIPBLASLT: 0
+      DISABLE_ADDMM_CUDA_LT: 1
+    leave_out:
+      - reason: too slow on an emulator
+        tests: ["test_*CUDA::*", "distributed.*"]
+        but: [
+          "test_jiterator.*::test_*extra_args*float32*", "test_jiterator.*::test_various_num_*puts_1_*",
+          "test_jiterator.*::test_multiple_functors*",
+          "test_indexing.Numpy*", "test_indexing.*::test_*int_indices*", "test_indexing.*::test_b*_mask*",
+          "test_indexing.*::test_bool_indices*", "test_indexing.*::test_index_*src_datatype*",
+          "test_indexing.*::test_index_put_accumulate_[en]*", "test_indexing.*::test_step*",
+          "test_sort_and_select.*::test_sort_restride*", "test_sort_and_select.*::test_sort_1d_output*",
+          "test_sort_and_select.*::test_topk_1d_output*", "test_sort_and_select.*::test_topk_nonfinite*",
+          "test_sort_and_select.*::test_sort_overflow*", "test_sort_and_select.*::test_unique_consecutive*",
+          "test_sort_and_select.*::test_topk_zero*", "test_sort_and_select.*::test_kthvalue_scalar*",
+          "test_reductions.*::test_ref_small_input_*", "test_reductions.*::test_ref_duplicate_values_*",
+          "test_reductions.*::test_ref_extremal_values_*", "test_reductions.*::test_nan_policy_*",
+          "test_nn.*::test_softmax_cuda_*", "test_nn.*::test_masked_softmax_forward_with_nans*",
+          "test_nn.*::test_masked_softmax_TxT*", "test_nn.*::test_gumbel_softmax_cuda_float32",
+          "test_linalg.*::test_*dot_vs_numpy*", "test_linalg.*::test_mm_conjtranspose*",
+          "test_linalg.*::test_addmv_rowmajor*", "test_linalg.*::test_strided_mm_bmm*",
+          "test_linalg.*::test_addmm_baddbmm_overflow*", "test_linalg.*::test_mm_bmm_non_memory_dense*",
+          "distributed.test_c10d_common.ComputeBucket*::test_single_limit_single*",
+          "distributed.test_nccl.*::test_all_reduce_cuda_float32"]
 
 matrix:
   lines: ["2.6"]
