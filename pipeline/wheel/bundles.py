@@ -12,7 +12,7 @@ from typing import IO
 
 import zstandard
 
-from pipeline.wheel.gpu_archs import GpuArch
+from pipeline.wheel.gpu_archs import SPIRV, GpuArch
 
 _PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
 _COMPRESSED = b"CCOB"
@@ -20,7 +20,7 @@ _COMPRESSED = b"CCOB"
 _SIZES_BY_VERSION = {1: "<I8x", 2: "<II8x", 3: "<QQ8x"}
 _ZLIB, _ZSTD = 0, 1
 # kind-arch-vendor-system-environment-target; the environment is empty, and old compilers leave out its dash.
-_DEVICE_ENTRY = re.compile(r"(?:hip|hipv4|hcc)-amdgcn-amd-amdhsa-(?:unknown)?-?(gfx.+)")
+_DEVICE_ENTRY = re.compile(rf"(?:hip|hipv4|hcc)-(?:amdgcn|spirv64)-amd-amdhsa-(?:unknown)?-?(gfx.+|{SPIRV})")
 _STEP = 1024  # small, since this much compressed data can unpack to 32 MB
 _LONGEST_ID = 4096
 

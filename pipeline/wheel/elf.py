@@ -40,6 +40,7 @@ class Elf:
     refusal: str  # why glibc would not load it as a library
     bundles: tuple[Bundle, ...]
     bundle_fault: str  # why some of its bundles could not be read
+    has_kpack: bool  # its GPU code was moved into .kpack files
 
 
 def read_elf(file: IO[bytes]) -> Elf | None:
@@ -99,6 +100,7 @@ def _read(file: IO[bytes]) -> Elf | None:
         refusal=_refusal(elf, segments, {tag["d_tag"]: tag["d_val"] for tag in tags}),
         bundles=bundles,
         bundle_fault=bundle_fault,
+        has_kpack=any(each.name == ".rocm_kpack_ref" for each in sections),
     )
 
 

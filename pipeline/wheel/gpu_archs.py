@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pipeline.support.errors import BadInput
 
 PROCESSOR = r"gfx(?:\d+(?:-\d+)?-generic|\d{2,3}[0-9a-f])"
+SPIRV = "amdgcnspirv"  # HIP compiles it for whichever GPU it finds
 _FEATURES = ("sramecc", "xnack")
 _GENERIC = {
     "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),
@@ -36,7 +37,7 @@ class GpuArch:
         return ":".join((self.processor, *self.features))
 
     def runs_on(self, gpu: "GpuArch") -> bool:
-        fits = gpu.processor == self.processor or gpu.processor in _GENERIC.get(self.processor, ())
+        fits = self.processor in (gpu.processor, SPIRV) or gpu.processor in _GENERIC.get(self.processor, ())
         return fits and set(self.features) <= set(gpu.features)
 
     def gpus(self) -> Iterator["GpuArch"]:
@@ -60,7 +61,7 @@ def parse_archs(words: Iterable[str]) -> list[GpuArch]:
         for text in re.split(r"[;,\s]+", word.strip(";, ").lower()):
             target = GpuArch.parse(text)
             names = [feature[:-1] for feature in target.features]
-            well_formed = re.fullmatch(rf"{PROCESSOR}(:({'|'.join(_FEATURES)})[+-])*", text)
+            well_formed = re.fullmatch(rf"{SPIRV}|{PROCESSOR}(:({'|'.join(_FEATURES)})[+-])*", text)
             if not well_formed or len(names) != len(set(names)):
                 raise BadInput(
                     f"{text!r} is not an AMD GPU architecture.",

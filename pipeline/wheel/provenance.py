@@ -44,6 +44,8 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     python: str = ""
     profile: str = ""
     optimised: bool = True
+    network: bool = False  # whether the line let its build download
+    arch_subsets: tuple[tuple[str, ...], ...] = ()  # some kernels were meant for only these GPUs
     features: tuple[str, ...] | None = None  # as configured; None where the release that built it did not say
     features_off: tuple[str, ...] = ()
     external_libraries: tuple[str, ...] = ()  # sonames that the machine must supply

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pipeline.wheel.bundles import DamagedBundle, read_bundles
 from pipeline.wheel.gpu_archs import GpuArch, covers, listed
-from tests.wheel.wheels import bundle, compressed, row
+from tests.wheel.wheels import bundle, compressed, provenance, row, version_file
 
 HIP = "torch/lib/libtorch_hip.so"
 
@@ -184,3 +184,61 @@ def test_aotriton_needs_its_images_beside_it(audit, library, version, images, ok
     files = {"torch/lib/libaotriton_v2.so": library(f"libaotriton_v2.so.{version}")}
     files |= {f"{images}/aotriton.images/amd-gfx90a/flash/attn_fwd.aks2": "data"} if images else {}
     assert audit(files)["codes"] == ([] if ok else ["missing-library-data"])
+
+
+def audit_foreign(audit, files, *options, version="2.14.1+rocm6.4", requires=()):
+    """As a wheel that torchfork did not build."""
+    files = files | {"INFO/torchfork.json": None, "torch/version.py": version_file(version)}
+    return audit(files, *options, version=version, requires=["rocm[libraries]", *requires])
+
+
+def test_kernels_for_some_gpus_pass_only_where_they_were_meant_so(audit, library):
+    section = row(bundle("gfx90a", "gfx942"), bundle("gfx942"))
+    files = {HIP: library("libtorch_hip.so", fatbin=section)}
+
+    def own(*subsets):
+        return audit(files | {"INFO/torchfork.json": provenance(archs=["gfx90a"], arch_subsets=subsets)})
+
+    assert own(["gfx942"])["archs"] == ["gfx90a", "gfx942"]
+    assert own(["gfx950"])["codes"] == own()["codes"] == ["missing-arch"]
+    assert audit_foreign(audit, files)["notes"] == [f"{HIP}: 1 of 2 bundles are not meant for gfx90a."]
+    assert audit_foreign(audit, files, version="2.6.0+rocm6.4")["codes"] == ["missing-arch"]
+    only = {HIP: library("libtorch_hip.so", fatbin=bundle("gfx942"))}
+    assert audit_foreign(audit, only, "--arch", "gfx90a")["codes"] == ["missing-arch"]
+
+
+@pytest.mark.parametrize(
+    ("stem", "arch", "ok"),
+    [
+        ("rccl", "gfx1101", True),
+        ("hipblaslt", "gfx1101", True),
+        ("hipblaslt", "gfx90a", False),
+        ("MIOpen", "gfx1101", False),
+    ],
+)
+def test_upstreams_wheels_bundle_some_libraries_for_fewer_gpus(audit, library, stem, arch, ok):
+    files = {
+        HIP: library("libtorch_hip.so", fatbin=bundle(arch)),
+        f"torch/lib/lib{stem}.so": library(f"lib{stem}.so", fatbin=bundle("gfx942")),
+    }
+    result = audit_foreign(audit, files)
+    assert (result["ok"], bool(result["notes"])) == (ok, ok)
+
+
+def test_spirv_serves_every_gpu(audit, library):
+    section = bundle("amdgcnspirv", prefix="hip-spirv64-amd-amdhsa--")
+    result = audit({HIP: library("libtorch_hip.so", fatbin=section)}, "--arch", "gfx1201,amdgcnspirv")
+    assert (result["ok"], result["archs"]) == (True, ["amdgcnspirv"])
+
+
+def test_code_in_kpack_files_counts_for_the_gpus_whose_packages_are_named(audit, library):
+    sections = (
+        r".section .hip_fatbin,\"aw\",@nobits\n.zero 64\n.section .rocm_kpack_ref,\"a\"\n.byte 1\n.text"
+    )
+    files = {HIP: library("libtorch_hip.so", source=f'__asm__("{sections}");')}
+    device = ['amd-torch-device-gfx942==2.14.1; extra == "device-gfx942"']
+    result = audit_foreign(audit, files, requires=device)
+    assert (result["ok"], result["archs"]) == (True, ["gfx942"])
+    assert "were not read" in result["notes"][0]
+    assert audit_foreign(audit, files, "--arch", "gfx90a", requires=device)["codes"] == ["missing-arch"]
+    assert "unreadable-bundle" in audit_foreign(audit, files)["codes"]

@@ -15,7 +15,7 @@ class Finding(msgspec.Struct, frozen=True):
 
 class Audit(WheelResult, frozen=True):
     ok: bool
-    archs: tuple[str, ...]  # those that every bundle has code for
+    archs: tuple[str, ...]  # those that find all their code
     asked: tuple[str, ...]
     external: tuple[str, ...]  # the libraries that were taken to come from outside the wheel
     libraries: int

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pipeline.wheel.archive import Wheel
 from pipeline.wheel.audit.findings import Finding
+from pipeline.wheel.audit.gpu_code import is_optional
 from pipeline.wheel.elf import Elf
-from pipeline.wheel.gpu_archs import PROCESSOR, GpuArch, covers
+from pipeline.wheel.gpu_archs import PROCESSOR, SPIRV, GpuArch, covers
 from pipeline.wheel.rocm import stem_of
 
 _BLAS_LIBRARIES = {"rocblas": "rocBLAS", "hipblaslt": "hipBLASLt"}
@@ -35,7 +36,8 @@ def check_blas_data(
         if any(posixpath.basename(name) in _INDEX_FOR_ALL for name in files):
             del held["index"]
         for target in asked:
-            if stem == "hipblaslt" and _BEFORE_HIPBLASLT.fullmatch(target.processor):
+            is_too_old = stem == "hipblaslt" and _BEFORE_HIPBLASLT.fullmatch(target.processor)
+            if is_too_old or target.processor == SPIRV or is_optional(wheel, library, target):
                 continue
             if lacking := [kind for kind, targets in held.items() if not covers(targets, target)]:
                 yield Finding(

@@ -6,8 +6,9 @@ from pathlib import Path
 from pipeline.support.files import code_key, sha256_of
 from pipeline.support.results import store
 from pipeline.wheel.archive import open_wheel
-from pipeline.wheel.audit import gpu_code, inventory, library_data, linking, loading
+from pipeline.wheel.audit import inventory, library_data, linking, loading
 from pipeline.wheel.audit.findings import Audit
+from pipeline.wheel.audit.gpu_code import GpuCode
 from pipeline.wheel.audit.identity import check_identity
 from pipeline.wheel.contents import read_contents, read_record
 from pipeline.wheel.gpu_archs import parse_archs
@@ -27,14 +28,15 @@ def audit_wheel(
         record = read_record(wheel)
         contents = read_contents(wheel, record)
         libraries = {name: content.elf for name, content in contents.items() if content.elf}
-        compiled_for = gpu_code.torch_targets(libraries)
+        gpu_code = GpuCode.of(wheel, libraries)
+        compiled_for = gpu_code.torch_targets()
         asked = asked or compiled_for
         findings = (
             *check_identity(wheel),
             *check_platform(wheel, libraries),
             *inventory.check_record(wheel, record, contents),
             *inventory.check_built_files(wheel, contents),
-            *gpu_code.check_bundles(libraries, asked),
+            *gpu_code.findings(asked),
             *library_data.check_blas_data(wheel, libraries, asked),
             *library_data.check_aotriton_images(wheel, libraries),
             *linking.check_dependencies(libraries, external),
@@ -42,13 +44,14 @@ def audit_wheel(
             *loading.check_loadable(libraries),
             *loading.check_one_rocm(wheel, libraries),
         )
-        notes = (*gpu_code.xnack_notes(libraries, asked), *loading.mixed_rocm_notes(wheel, libraries))
+        served = gpu_code.served(compiled_for)
+        notes = (*gpu_code.notes(asked), *loading.mixed_rocm_notes(wheel, libraries))
     audit = Audit(
         format=1,
         wheel=path.name,
         sha256=sha256_of(path),
         ok=not findings,
-        archs=tuple(map(str, gpu_code.in_every_bundle(libraries, compiled_for))),
+        archs=tuple(map(str, served)),
         asked=tuple(map(str, asked)),
         external=tuple(external),
         libraries=len(libraries),
