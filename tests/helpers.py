@@ -27,6 +27,11 @@ def write_files(root, files):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def write_script(path, text):
+    write_files(path.parent, {path.name: f"#!/bin/sh\n{text}\n"})
+    path.chmod(0o755)
+
+
 def commit(repo, files, message="change"):
     """Commit `files` on the current branch of `repo`, which is made if it is not there."""
     if not Path(repo, ".git").exists():

@@ -194,7 +194,7 @@ jobs:
           path: results
           merge-multiple: true
       - env:
-          GITHUB_TOKEN: ${{ github.token }}
+          GITHUB_TOKEN: ${{ secrets.TORCHFORK_TOKEN || github.token }}
           INDEX: ${{ vars.TORCHFORK_INDEX }}
           CHANNEL: ${{ inputs.channel }}
           WAIVER: ${{ inputs.waiver }}

@@ -7,19 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.fork.source import shared_repository
-from pipeline.github.client import git_credentials
 from pipeline.github.hosted import Hosted
 from pipeline.github.markdown import shortened
 from pipeline.github.releases import Releases
 from pipeline.project.loading import Project
 from pipeline.release.index import Index, IndexEntry
-from pipeline.release.recreate import request_from_wheel
-from pipeline.support.console import say
-from pipeline.support.errors import BadInput
+from pipeline.release.tag import push_tag
 from pipeline.support.files import sha256_of
 from pipeline.support.folders import scratch_folder
-from pipeline.support.remote import Remote
 
 LARGEST_ASSET = 2**31 - 1
 _LONGEST_NOTES = 125_000
@@ -38,7 +33,7 @@ class Uploader:
         assert entry.provenance, "the command refuses a wheel without one"
         releases = Releases(self.hosted)
         tag = f"v{entry.version}-{index.folder.name}"
-        self._push_tag(releases.clone_url(), tag, entry.provenance.commit, index.file(entry.file))
+        push_tag(self.project, releases.clone_url(), tag, entry.provenance, index.file(entry.file))
         release = releases.find(tag) or releases.create_draft(tag)
         with scratch_folder("upload") as scratch:
             for file in self._assets(index.file(entry.file), entry.sha256, scratch):
@@ -47,22 +42,6 @@ class Uploader:
         # A wheel that stable has taken stays a full release when dev takes it too.
         prerelease = self.prerelease and (release.draft or release.prerelease)
         return releases.publish(release, self._notes(index, siblings), prerelease).html_url
-
-    def _push_tag(self, url: str, tag: str, commit: str, wheel: Path) -> None:
-        repo, ref = shared_repository(), f"refs/tags/{tag}"
-        next_step = "Check your git credentials. The index is complete, and the same command goes on."
-        remote = Remote(repo, url, git_credentials(), next_step)
-        there = remote.refs(ref).get(ref)
-        if there and there != commit:
-            raise BadInput(
-                f"The tag {tag} of {self.hosted.name} is {there[:12]}, but the wheel is of {commit[:12]}.",
-                "A tag is never moved; raise the line's revision.",
-            )
-        if not there:
-            if not repo.find(commit):
-                request_from_wheel(self.project, wheel)
-            say(f"Pushing the tag {tag}")
-            remote.push(commit, ref, replacing=None)
 
     def _assets(self, wheel: Path, sha256: str, scratch: Path) -> Iterator[Path]:
         """A wheel above GitHub's limit goes in parts, of which one at a time is on the disk."""

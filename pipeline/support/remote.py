@@ -12,6 +12,7 @@ from pipeline.support.errors import BadInput, MachineLacks, TorchforkError, unkn
 from pipeline.support.git import Repository, Runner
 from pipeline.support.process import DISK_FULL, disk_full
 
+SHALLOW = "shallow update not allowed"  # how a remote refuses commits whose history it lacks
 _TRY_AGAIN = "Check the address, the network and your git credentials, then run the same command again."
 _OBJECTS_ONLY = {"quiet": True, "no_tags": True, "no_write_fetch_head": True, "no_recurse_submodules": True}
 
@@ -109,6 +110,6 @@ class Remote:
         return self.refusal(
             f"{self} refused {rejected[1]}: {rejected[2]}\n{errors}",
             "The base was fetched without its history; push upstream's history there first."
-            if "shallow update not allowed" in rejected[2]
+            if SHALLOW in rejected[2]
             else "If someone has just pushed to it, run the same command again; else check your permissions.",
         )

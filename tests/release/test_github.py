@@ -9,7 +9,7 @@ from pipeline.fork.series import make_fork
 from pipeline.project.loading import Project
 from tests.github.hub import NAME
 from tests.github.server import HANG_UP, Reply, refusal
-from tests.helpers import commit, git
+from tests.helpers import commit, git, write_script
 
 TAG = "v2.6.0+rocm6.4.rev.1-gfx90a"
 
@@ -117,3 +117,35 @@ def test_a_tag_is_never_moved(desk, github, fork):
     git("upstream", "push", "-q", github.origin, f"{commit('upstream', {'a': 'b'})}:refs/tags/{TAG}")
     assert f"The tag {TAG}" in desk.release(desk.wheel(commit=fork), "--github", NAME, code=2)
     assert github.releases == []
+
+
+@pytest.fixture
+def shallow(desk, github):
+    """A wheel whose base came without its history, which the remote does not have either."""
+    commit("upstream", {"a": "a", ".github/workflows/test.yml": "on: push\n"})
+    commit("upstream", {"a": "b"})
+    fork = make_fork(Project.load(Path.cwd()), "2.6")
+    source = {"git": fork.base.source.git, "ref": fork.base.source.ref}
+    return desk.wheel(commit=fork.commit, base=fork.base.commit, source=source), fork.commit
+
+
+def test_the_history_of_a_shallow_base_is_fetched_for_the_tag(desk, github, shallow):
+    wheel, fork = shallow
+    desk.release(wheel, "--github", NAME)
+    assert git(github.origin, "rev-parse", TAG) == fork
+    assert git("upstream", "rev-parse", "HEAD^") in git(github.origin, "rev-list", TAG)
+
+
+@pytest.mark.parametrize("obstacle", ["a shallow source", "a token that may not push workflows"])
+def test_the_tag_gets_the_files_where_the_commit_cannot_go(desk, github, shallow, obstacle):
+    wheel, fork = shallow
+    if obstacle == "a shallow source":
+        Path("upstream/.git/shallow").write_text(git("upstream", "rev-parse", "HEAD") + "\n")
+    else:
+        refuse = "read old new ref; ! git ls-tree -r --name-only $new | grep .github/workflows/"
+        write_script(github.origin / "hooks/pre-receive", refuse)
+    desk.release(wheel, "--github", NAME)
+    assert git(github.origin, "ls-tree", "-r", "--name-only", TAG) == "a"
+    assert fork in git(github.origin, "log", "--format=%s", TAG)
+    desk.release(wheel, "--github", NAME)
+    assert len(github.releases) == 1
