@@ -44,6 +44,9 @@ lines:
     torch: 2.14.1
     revision: 1
     note: Not yet built.
+    network: true  # AOTriton is downloaded
+    disk_gb: 40
+    features: [rccl, gloo, lapack]
     source:
       git: https://github.com/pytorch/pytorch.git
       ref: v2.14.1
@@ -61,6 +64,10 @@ sets:
 
 toolchains:
   host: {}
+  # Not yet run. PyTorch's own builder, for line 2.14: AMD's ROCm, glibc 2.28 and every Python.
+  manylinux-rocm7.2:
+    rocm: "7.2"
+    image: pytorch/manylinux2_28-builder:rocm7.2
   debian-rocm7.2:
     rocm: "7.2"
     debian:
@@ -140,6 +147,7 @@ toolchains:
   # For checks only: the defects show with this compiler, and it has RCCL, but no MIOpen.
   debian-rocm5.7:
     rocm: "5.7"
+    torch: "<2.7"
     debian:
       suite: trixie
       install:
@@ -154,6 +162,8 @@ toolchains:
             librocblas-dev]
     env:
       HIP_DEVICE_LIB_PATH: /usr/lib/llvm-17/lib/clang/17/amdgcn/bitcode
+      # hipBLASLt's fp8 types need a later HIP, and no checked file uses them.
+      HIPCC_COMPILE_FLAGS_APPEND: -D_HIPBLASLT_TYPES_H_ -Wno-enum-constexpr-conversion
 
 profiles:
   release: {}

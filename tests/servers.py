@@ -19,6 +19,7 @@ class FileServer:
     def content(self, path):
         if self.folder is None:
             return self.stored.get(path)
+        path = path.removeprefix(self.url)  # from a client that takes this server for its proxy
         file = self.folder / (path.lstrip("/") + "index.html" * path.endswith("/"))
         return file.read_bytes() if file.is_file() else None
 

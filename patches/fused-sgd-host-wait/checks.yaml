@@ -6,8 +6,6 @@ checks:
     compile:
       source: aten/src/ATen/native/hip/FusedSgdKernel.hip
       archs: [gfx90a]
-      # hipBLASLt's fp8 types need a later HIP, and this kernel uses none of them.
-      flags: &flags [-D_HIPBLASLT_TYPES_H_, -Wno-enum-constexpr-conversion]
       look_at: ir
       function: multi_tensor_apply_kernel.*FusedSgdMathFunctor
       loops_end: true
@@ -19,16 +17,15 @@ checks:
     compile:
       source: aten/src/ATen/native/hip/FusedSgdKernel.hip
       archs: [gfx90a]
-      flags: *flags
       look_at: isa
       function: multi_tensor_apply_kernel.*FusedSgdMathFunctorIf
       has: [global_load_dwordx4, global_store_dwordx4]
   - name: kernel-ends
     shows: Launched on a device, the float kernel ends with the right weights.
+    torch: "<2.7"  # the script knows the layout of the kernel's arguments
     toolchain: debian-rocm5.7
     launch:
       source: aten/src/ATen/native/hip/FusedSgdKernel.hip
       archs: [gfx90a, gfx942]
-      flags: *flags
       script: [launch_sgd.py]
       seconds: 15

@@ -11,4 +11,4 @@ patches:
     name: blocklist
     torch: ">=1.13,<2"
   - file: blocklist.patch
-    torch: ">=2"
+    torch: ">=2,<2.7"  # upstream has since removed the fused entries

@@ -1,15 +1,14 @@
+# Later releases no longer compile as for ROCm 5.
 format: 1
 checks:
   - name: equal-split
     patch: equal-split
     shows: From ROCm 5.0, an equal split is one call of ncclAllToAll.
+    torch: "<2.7"
     toolchain: debian-rocm5.7
     compile:
       source: torch/csrc/cuda/nccl.cpp
-      # hipBLASLt's fp8 types need a later HIP, and this file uses none of them.
-      flags: &rocm-5 [
-        -UROCM_VERSION, -DROCM_VERSION=50000, -DUSE_NCCL, -O0,
-        -D_HIPBLASLT_TYPES_H_, -Wno-enum-constexpr-conversion]
+      flags: &rocm-5 [-UROCM_VERSION, -DROCM_VERSION=50000, -DUSE_NCCL, -O0]
       look_at: ir
       function: nccl26all2all_single_equal_split
       has: ['@ncclAllToAll\(']
@@ -17,6 +16,7 @@ checks:
   - name: unequal-split
     patch: unequal-split
     shows: From ROCm 5.0, an unequal split is one call of ncclAllToAllv.
+    torch: "<2.7"
     toolchain: debian-rocm5.7
     compile:
       source: torch/csrc/cuda/nccl.cpp

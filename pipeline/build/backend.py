@@ -1,15 +1,23 @@
 """The PEP 517 command for a tree, whether it builds with setuptools or with scikit-build-core."""
 
+import json
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.build.tools import SETUPTOOLS_OPTIONS
 from pipeline.build.workspace import Workspace
 from pipeline.support.console import say
-from pipeline.support.errors import BadInput, MachineLacks
-from pipeline.support.files import key_of, write_atomically
+from pipeline.support.errors import BadInput, Failed, MachineLacks
+from pipeline.support.files import key_of, sha256_of, write_atomically
+from pipeline.support.process import Command
+from pipeline.toolchain import Toolchain
+
+_ASK_THE_BACKEND = """
+import build, json, sys
+json.dump(sorted(build.ProjectBuilder(".").get_requires_for_build("wheel")), open(sys.argv[1], "w"))
+"""
 
 
 @dataclass(frozen=True)
@@ -22,18 +30,21 @@ def backend_for(workspace: Workspace) -> Backend:
     name, requirements = _build_system(workspace.tree)
     toolchain = workspace.target.toolchain
     python, env = toolchain.python, {**workspace.target.settings, "NINJA_STATUS": "[%f/%t] "}
-    if missing := toolchain.missing_build_requirements(["build", *requirements]):
-        python = str(_environment_with(workspace, missing))
-        env["PATH"] = f"{Path(python).parent}:{toolchain.environment(env)['PATH']}"
     options = []
     if name.startswith("scikit_build_core"):
         options += [
             f"-Cbuild-dir={workspace.build_folder}",
             f"-Ccmake.define.CMAKE_PROJECT_INCLUDE={workspace.hook}",
         ]
+        env["SKBUILD_NINJA_MAKE_FALLBACK"] = "false"  # progress, timing and `verify --compile` need ninja
     else:
         env["CMAKE_PROJECT_INCLUDE"] = str(workspace.hook)  # setup.py hands every CMAKE_* on
         env["DIST_EXTRA_CONFIG"] = str(workspace.hook.with_name(SETUPTOOLS_OPTIONS))
+    if missing := toolchain.missing_build_requirements(name, ["build", *requirements]):
+        venv = workspace.folder / "environment"
+        python, env["PATH"] = str(venv / "bin/python"), f"{venv}/bin:{toolchain.environment(env)['PATH']}"
+        _install_stated(toolchain, venv, missing)
+        _install_asked_for(workspace, venv, env)
     # An isolated environment would lie at a new path on each run, and so recompile everything. -I keeps
     # the tree's own build/ folder from being taken for the module of that name.
     front_end = (python, "-I", "-u", "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check")
@@ -53,17 +64,34 @@ def _build_system(tree: Path) -> tuple[str, list[str]]:
     return table.get("build-backend", "setuptools.build_meta"), table.get("requires", ["setuptools", "wheel"])
 
 
-def _environment_with(workspace: Workspace, requirements: Sequence[str]) -> Path:
-    folder, toolchain = workspace.folder / "environment", workspace.target.toolchain
-    stamp, python = folder / key_of(requirements, toolchain.python), folder / "bin/python"
+def _install_stated(toolchain: Toolchain, venv: Path, requirements: Sequence[str]) -> None:
+    stamp = venv / key_of(requirements, toolchain.python, toolchain.key)
     if not stamp.exists():
         say("Installing the build's requirements")
-        toolchain.create_venv(folder)
-        installed = toolchain.pip_install(folder, requirements)
-        if installed.code:
-            raise MachineLacks(
-                f"pip could not install the build's requirements:\n{installed.tail}",
-                "Check the network and pip's configuration, then run the same command again.",
-            )
+        toolchain.create_venv(venv)
+        _install(toolchain, venv, requirements)
         write_atomically(stamp, "")
-    return python
+
+
+def _install_asked_for(workspace: Workspace, venv: Path, env: Mapping[str, str]) -> None:
+    """scikit-build-core asks for CMake and ninja only where those on the PATH will not do."""
+    scripts = [workspace.tree / name for name in ("pyproject.toml", "setup.py", "CMakeLists.txt")]
+    stamp, answer = venv / key_of([sha256_of(file) for file in scripts if file.exists()]), venv / "asked.json"
+    if not stamp.exists():
+        command: Command = [venv / "bin/python", "-I", "-c", _ASK_THE_BACKEND, answer]
+        if (asked := workspace.run(command, workspace.tree, env, lambda _: None)).code:
+            raise Failed(
+                f"The build back end cannot say what it requires:\n{asked.tail}",
+                f"The full log is {workspace.log}. Mend the cause and run the same command.",
+            )
+        if requirements := json.loads(answer.read_bytes()):
+            _install(workspace.target.toolchain, venv, requirements)
+        write_atomically(stamp, "")
+
+
+def _install(toolchain: Toolchain, venv: Path, requirements: Sequence[str]) -> None:
+    if (installed := toolchain.pip_install(venv, requirements)).code:
+        raise MachineLacks(
+            f"pip could not install the build's requirements:\n{installed.tail}",
+            "Check the network and pip's configuration, then run the same command again.",
+        )

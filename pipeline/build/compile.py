@@ -48,9 +48,16 @@ def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> 
         draft.rename(output)
         seconds = time.monotonic() - started
         say(f"Compiled in {duration(seconds)}")
+        _report_fallbacks(workspace.fallbacks)
         return Compiled(next(output.glob("*.whl")), seconds)
     say("Nothing has changed since the last compile")
     return Compiled(next(output.glob("*.whl")), 0)
+
+
+def _report_fallbacks(log: Path) -> None:
+    if log.exists():
+        files = {line.partition(b": ")[0] for line in log.read_bytes().splitlines()}
+        say(f"{len(files)} file(s) had to do without precompiled headers, which is slower; {log} says why")
 
 
 def _remembered_limit(workspace: Workspace) -> int:
@@ -100,6 +107,10 @@ def explain_failure(
             lines.append(f"{file} is changed by {', '.join(patches)}.")
         elif (workspace.tree / file).is_file():
             lines.append(f"No patch changes {file}.")
+    if watcher.download_failed and not workspace.target.line.network:
+        lines.append(
+            "A download failed. With `network: true`, a line's build gets the network and your proxy."
+        )
     next_step = (
         f"The full log is {workspace.log}. Mend the cause and run the same command: it goes on from there."
     )

@@ -1,9 +1,10 @@
 # Read right after PyTorch's project() call (CMAKE_PROJECT_INCLUDE), so that no source needs a patch for it.
 include_guard(GLOBAL)
 
-foreach(language C CXX)
+foreach(language C CXX HIP)
   set(CMAKE_${language}_COMPILER_LAUNCHER "${CMAKE_CURRENT_LIST_DIR}/cxx" CACHE STRING "" FORCE)
 endforeach()
+# Older trees compile GPU code through FindHIP, and not as a language of CMake's.
 set(HIP_HIPCC_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/hipcc" CACHE FILEPATH "" FORCE)
 
 macro(torchfork_keep_unset variable access)
@@ -45,6 +46,9 @@ endmacro()
 function(torchfork_require_features)
   if(NOT USE_ROCM)
     message(FATAL_ERROR "PyTorch is about to build without ROCm: it found no HIP under $ENV{ROCM_PATH}.")
+  endif()
+  if(DEFINED BUILD_PYTHON AND NOT BUILD_PYTHON)
+    message(FATAL_ERROR "PyTorch is about to build without its Python module. Install that Python's headers.")
   endif()
   set(features "")
   torchfork_feature(rccl USE_DISTRIBUTED AND USE_NCCL AND TARGET __caffe2_nccl)

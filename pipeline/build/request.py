@@ -56,6 +56,7 @@ def resolve_target(project: Project, request: Request) -> BuildTarget:
         tuple(feature for feature in request.line.features if feature not in waived),
         project.partial,
     )
+    toolchain.require_build_tools(target.settings.get("CXX", ""))
     _require_compiler_knows(toolchain, target.archs)
     return target
 

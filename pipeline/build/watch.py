@@ -11,6 +11,9 @@ from pipeline.support.process import DISK_FULL
 _STEP = re.compile(r"\[(\d+)/(\d+)\] ")
 _ERROR = re.compile(r"^(?P<file>[^\s:][^:]*)(:\d+){0,2}: (fatal )?error: |^CMake Error( at (?P<list>[^:]+))?")
 _OUT_OF_MEMORY = re.compile(f"{KILLED}|Killed signal|command: Killed|out of memory|Cannot allocate memory")
+_NO_DOWNLOAD = re.compile(
+    r"Each download failed|[Cc]ould(n't| not) (resolve|connect)|Failed to clone repository"
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _EXCERPT_LINES = 8
 _STEPS_BEFORE_AN_ESTIMATE = 20
@@ -26,6 +29,7 @@ class BuildWatcher:
         self.error_file = ""
         self.out_of_memory = False
         self.disk_full = False
+        self.download_failed = False
 
     def read(self, line: str) -> None:
         line = _COLOUR.sub("", line)  # PyTorch forces them, and only ninja takes them out
@@ -34,6 +38,7 @@ class BuildWatcher:
             self._show(self._progress(int(step[1]), int(step[2])))
             return
         self.out_of_memory |= bool(_OUT_OF_MEMORY.search(line))
+        self.download_failed |= bool(_NO_DOWNLOAD.search(line))
         self.disk_full |= DISK_FULL in line
         if not self.first_error and (error := _ERROR.match(line)):
             self.error_file = error["file"] or error["list"] or ""

@@ -9,6 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from pipeline.build.launcher.__main__ import SUBSETS
+from pipeline.build.launcher.precompiled import FALLBACKS
+from pipeline.build.network import network_settings
 from pipeline.build.target import BuildTarget
 from pipeline.build.tools import HOOK, REMOTE_CACHE, cache_folder, install_tools, launcher_key
 from pipeline.fork.series import Fork
@@ -86,6 +89,10 @@ class Workspace:
         return self.folder / "build.log"
 
     @property
+    def fallbacks(self) -> Path:
+        return self.folder / "precompiled" / FALLBACKS
+
+    @property
     def inputs_key(self) -> str:
         """What decides both the configuration and the wheel, besides the source."""
         return key_of(self.target.settings, self._compiler_key, HOOK.read_text())
@@ -97,6 +104,10 @@ class Workspace:
 
     def configured_features(self) -> tuple[str, ...]:
         return tuple((self.build_folder / "torchfork-features.txt").read_text().split())
+
+    def arch_subsets(self) -> tuple[tuple[str, ...], ...]:
+        """Each list of GPUs, other than the target's, that the build has asked the compiler for."""
+        return tuple(tuple(file.name.split(",")) for file in sorted(self.build_folder.glob(f"{SUBSETS}/*")))
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -117,18 +128,21 @@ class Workspace:
         install_tools(self.target, self.folder, self.accelerate)
         for failure in self.folder.glob("precompiled/*.failed"):  # the headers may have been mended since
             failure.unlink()
+        self.fallbacks.unlink(missing_ok=True)
 
     def run(
         self, command: Command, cwd: Path, env: Mapping[str, str], on_line: Callable[[str], None]
     ) -> Finished:
-        """Inside the toolchain, into the log. Only a shared compiler cache opens the network."""
+        """Inside the toolchain, into the log. The line or a shared compiler cache may open the network."""
         remote = os.environ.get(REMOTE_CACHE, "") if self.accelerate else ""
+        added = {REMOTE_CACHE: remote} if remote else {}
+        added |= network_settings(self.folder) if self.target.line.network else {}
         return self.target.toolchain.run(
             command,
             cwd=cwd,
-            env={**env, REMOTE_CACHE: remote} if remote else env,
+            env={**added, **env},
             writable=[self.folder, *([cache_folder()] if self.accelerate else [])],
-            network=bool(remote),
+            network=bool(added),
             log_file=self.log,
             on_line=on_line,
             check=False,

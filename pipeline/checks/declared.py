@@ -11,6 +11,7 @@ from pipeline.fork.series import Fork
 from pipeline.patching.landing import Status
 from pipeline.project.checks import Check, Checks
 from pipeline.project.document import read_document
+from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import Project
 from pipeline.project.sets import in_range
 from pipeline.support.errors import BadInput, unknown_name
@@ -47,10 +48,16 @@ def declared_checks(project: Project, fork: Fork) -> Iterator[Declared]:
         for check in read_checks(project, set_name):
             patches = [name for name in statuses if not check.patch or name == f"{set_name}/{check.patch}"]
             if patches and in_range(fork.line.torch, check.torch):
-                toolchain = check.toolchain or (fork.line.toolchain if check.compile or check.launch else "")
+                toolchain = _toolchain_name(project, fork.line, check)
                 is_upstream = all(statuses[name] == {Status.UPSTREAMED} for name in patches)
                 folder = project.set_folder(set_name)
                 yield Declared(set_name, folder, check, toolchain, tuple(patches), is_upstream)
+
+
+def _toolchain_name(project: Project, line: Line, check: Check) -> str:
+    if check.toolchain and in_range(line.torch, project.toolchain(check.toolchain).torch):
+        return check.toolchain
+    return line.toolchain if check.toolchain or check.compile or check.launch else ""
 
 
 def read_checks(project: Project, set_name: str) -> tuple[Check, ...]:

@@ -28,7 +28,7 @@ _LAUNCHED = "launched"  # the line that a script prints before it waits for its 
 _OUTPUT = {"isa": ("-S",), "ir": ("-S", "-emit-llvm"), "symbols": ("-c", "--no-gpu-bundle-output")}
 # What PyTorch's build gives to HIP code.
 _FLAGS = (
-    *("-std=c++17", "-O3", "-w", "-fPIC", "-fno-gpu-rdc"),
+    *("-O3", "-w", "-fPIC", "-fno-gpu-rdc"),
     *("-DUSE_ROCM", "-D__HIP_PLATFORM_AMD__=1", "-DAT_PER_OPERATOR_HEADERS", "-DCUDA_HAS_FP16=1"),
     *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
 )
@@ -131,6 +131,7 @@ class Observer:
         rocm = Version(self.toolchain.rocm_version)
         command = [
             f"{self.toolchain.env['ROCM_PATH']}/bin/hipcc",
+            f"-std=c++{self.side.cxx_standard}",
             *_FLAGS,
             f"-DROCM_VERSION={rocm.major * 10000 + rocm.minor * 100 + rocm.micro}",
             f"-DTORCH_HIP_VERSION={rocm.major * 100 + rocm.minor}",

@@ -53,6 +53,13 @@ class Side:
                 self._commit = commit
         return self._place / "tree"
 
+    @property
+    def cxx_standard(self) -> int:
+        """The tree's own. HIP's headers need 17, though torch 1 asks for 14."""
+        script = self.folder / "CMakeLists.txt"
+        stated = re.findall(rb"set\(CMAKE_CXX_STANDARD (\d+)", script.read_bytes()) if script.exists() else []
+        return max([17, *map(int, stated)])
+
     def generated_headers(self, toolchain: Toolchain) -> Path:
         """What the tree's own generator and templates give. A base and its fork mostly share them."""
         tree = self.folder

@@ -10,12 +10,16 @@ from pipeline.project.bot import BotConfig
 from pipeline.project.devices import DeviceSpec
 from pipeline.project.document import Section
 from pipeline.project.release import Matrix, ReleaseConfig
-from pipeline.project.sets import SourceKind
+from pipeline.project.sets import SourceKind, require_range
 from pipeline.project.suites import Suite, require_requirements
 
 # Names become folders and git refs.
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*\Z")]
 Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}\Z")]
+IMAGE_REFERENCE = re.compile(
+    r"(docker://)?(?P<name>(\w[\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._/-]*)"
+    r"(?P<tag>:\w[\w.-]*)?(@(?P<digest>sha256:[0-9a-f]{64}))?"
+)
 # build/hook.cmake reads each from the build's configuration.
 Feature = Literal[
     "rccl", "gloo", "mpi", "tensorpipe", "lapack", "openblas", "mkl", "magma", "openmp", "onednn", "fbgemm",
@@ -56,6 +60,7 @@ class Line(Section, frozen=True):
     buildable: bool = True
     archs: tuple[str, ...] = ()  # what to build for on a machine that has no GPU
     features: tuple[Feature, ...] = ()  # a build that would lack one stops while it configures
+    network: bool = False  # whether the build downloads
     disk_gb: float = 10  # checked before a build starts
     note: str = ""
     env: dict[str, str] = field(default_factory=dict)  # build settings
@@ -98,10 +103,19 @@ class DebianRoot(Section, frozen=True):
 
 
 class ToolchainSpec(Section, frozen=True):
-    debian: DebianRoot | None = None  # without it, the ROCm installed on this machine
+    debian: DebianRoot | None = None  # without it or an image, the ROCm installed on this machine
     rocm: str = ""  # the major.minor version that it must have
     lacks: tuple[Feature, ...] = ()  # features that a line may require, and that this one does without
     env: dict[str, str] = field(default_factory=dict)
+    image: str = ""  # a container image
+    torch: str = ""  # the releases that it can compile; for others, a check uses the line's toolchain
+
+    def __post_init__(self) -> None:
+        require_range(self.torch)
+        if self.image and self.debian:
+            raise ValueError("a toolchain has either debian or image")
+        if self.image and not IMAGE_REFERENCE.fullmatch(self.image):
+            raise ValueError(f"image: {self.image!r} does not read as NAME:TAG or NAME@sha256:DIGEST")
 
 
 class Profile(Section, frozen=True):

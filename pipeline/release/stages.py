@@ -74,7 +74,7 @@ def produce(project: Project, request: Request, options: Options) -> Produced:
     workspace, folder = Workspace.of(target, options.accelerate), options.dist / target.name
     with workspace.held():
         compiled = compile_wheel(fork, workspace, options.jobs)
-        provenance = provenance_of(project, fork, target, workspace.configured_features())
+        provenance = provenance_of(project, fork, workspace)
         wheel = package(compiled.wheel, provenance, request.line.requirements, project, target.toolchain)
         audit = _audit(wheel, options)
         timing = read_timing(workspace.build_folder)

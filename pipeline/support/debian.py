@@ -11,7 +11,7 @@ from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.process import Finished, run
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
-PACKAGE_OF = {"mmdebstrap": "mmdebstrap", "bwrap": "bubblewrap"}
+_PACKAGE_OF = {"bwrap": "bubblewrap"}
 
 # Snapshots are old by design. Signatures are still checked.
 APT_OPTIONS = ("Acquire::Check-Valid-Until=false", "Acquire::Retries=3", "Acquire::Languages=none")
@@ -35,7 +35,7 @@ def require_apt() -> None:
 
 def installable_packages(*programs: str) -> list[str]:
     """The packages that `programs` still need. Where we may not install them, says how to."""
-    packages = [PACKAGE_OF[program] for program in programs if not shutil.which(program)]
+    packages = [_PACKAGE_OF.get(program, program) for program in programs if not shutil.which(program)]
     if "mmdebstrap" in programs:
         if not KEYRING.exists():
             packages.append("debian-archive-keyring")

@@ -17,7 +17,7 @@ from pipeline.support.process import DISK_FULL, Finished, disk_full, run
 from pipeline.support.versions import dotted_number
 from pipeline.toolchain import debian_versions, sandbox
 
-TEST_OVERLAY = "var/lib/torchfork/for-tests"  # the sandbox does not show this folder
+TEST_OVERLAY = "var/lib/torchfork/for-tests"  # no compiler or linker looks there
 
 _LOCK_SUITES = ("testing", "sid", "experimental")  # a new ROCm moves through these, from last to first
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
@@ -84,7 +84,7 @@ class Installer:
         finished = run(command, log_file=self.folder / "provision.log", check=False)
         debian.require_fetched(finished, f"Debian {self.recipe.suite}")
         run(["tar", "-xf", tarball, "-C", draft, "--no-same-owner", "--exclude=./dev/*"])
-        (draft / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
+        (draft / "etc/hosts").write_text(sandbox.HOSTS)
         draft.rename(self.root)
         tarball.unlink()
 

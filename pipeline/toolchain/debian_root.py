@@ -1,11 +1,13 @@
 """A Debian system with ROCm in it, which torchfork provisions in its home folder."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from packaging.requirements import Requirement
 
 from pipeline.project.document import Section
 from pipeline.project.fork_yaml import DebianRoot, Package
@@ -25,6 +27,22 @@ class _Manifest(Section, frozen=True):
 
     format: Literal[1]
     packages: tuple[Package, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DebianToolchain(SandboxedToolchain):
+    test_overlay: Path | None
+
+    def missing_build_requirements(self, backend: str, requirements: Sequence[str]) -> Sequence[str]:
+        probe = "import sys; print(__import__(sys.argv[1].partition('.')[0]))"
+        if not self.python_folders and self.ask(self.python, "-c", probe, backend):
+            return ()  # the root has them as packages of its own
+        # With the root's CMake and ninja, every Python gets the same commands, and so shares the cache.
+        return [each for each in requirements if Requirement(each).name not in ("cmake", "ninja")]
+
+    def for_tests(self) -> Toolchain:
+        """With what ROCm needs to run, which the compiler and the linker must not see."""
+        return replace(self, overlay=self.test_overlay)
 
 
 @dataclass(frozen=True)
@@ -50,7 +68,7 @@ class DebianProvider(Provider):
         version = rocm_version_of((each.name, each.version) for each in packages)
         env = {"ROCM_PATH": "/usr", "HIP_PATH": "/usr", **self.spec.env}
         overlay = root / TEST_OVERLAY if self.recipe.for_tests else None
-        return SandboxedToolchain(
+        return DebianToolchain(
             self.name, "/usr/bin/python3", version, env, packages, root=root, test_overlay=overlay
         )
 

@@ -3,12 +3,13 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pipeline.project.fork_yaml import Package, ToolchainSpec
 from pipeline.support import process
+from pipeline.support.errors import MachineLacks
 from pipeline.support.files import key_of
 from pipeline.support.versions import major_minor
 
@@ -19,6 +20,7 @@ GPU_CHOICE = (
     "CUDA_VISIBLE_DEVICES",
     "HSA_OVERRIDE_GFX_VERSION",
 )
+SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPLUS_INCLUDE_PATH", "PKG_CONFIG_PATH")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class Access:
 
 
 @dataclass(frozen=True)
+class Sdk:
+    """AMD's `rocm-sdk` wheels, where they are the toolchain's ROCm."""
+
+    version: str
+    has_device_packages: bool  # each GPU's kernels are a package of their own
+    settings: Mapping[str, str]  # that only a build may have, since the wheel's users do not
+
+
+@dataclass(frozen=True)
 class Toolchain(ABC):
     """A toolchain that is ready for use."""
 
@@ -40,6 +51,7 @@ class Toolchain(ABC):
     rocm_version: str = ""  # in full, such as 7.2.4
     env: Mapping[str, str] = field(default_factory=dict)
     packages: tuple[Package, ...] = ()
+    sdk: Sdk | None = None
 
     @abstractmethod
     def host_command(self, command: process.Command, access: Access) -> process.Command:
@@ -59,13 +71,13 @@ class Toolchain(ABC):
     ) -> process.Finished:
         """Into a virtual environment of this toolchain's Python, which needs no pip of its own."""
 
-    def missing_build_requirements(self, requirements: Sequence[str]) -> Sequence[str]:
+    def missing_build_requirements(self, backend: str, requirements: Sequence[str]) -> Sequence[str]:
         """Those that pip must install before PyTorch's build can start."""
         return requirements
 
     def for_tests(self) -> "Toolchain":
-        """With what ROCm needs to run, where the compiler and the linker must not see that."""
-        return self
+        """As the wheel's users have it."""
+        return replace(self, sdk=None)
 
     @property
     def rocm_line(self) -> str:
@@ -74,12 +86,33 @@ class Toolchain(ABC):
     @property
     def key(self) -> str:
         """Changes whenever what this toolchain compiles could change."""
-        return key_of(self.rocm_version, dict(self.env), [package.sha256 for package in self.packages])
+        rocm = self.sdk.version if self.sdk else self.rocm_version
+        return key_of(rocm, dict(self.env), [package.sha256 for package in self.packages])
+
+    def ask(self, *command: str) -> str:
+        """The last line that it prints; empty where it fails or is missing."""
+        finished = self.run(["sh", "-c", '"$@" 2>/dev/null', "sh", *command], check=False)
+        return "" if finished.code else finished.output.strip().rpartition("\n")[2]
+
+    def which(self, program: str) -> str:
+        return self.ask("command", "-v", "--", program)
+
+    def require_build_tools(self, compiler: str = "") -> None:
+        for program in ((compiler or self.env.get("CXX") or "c++").split()[0], "patchelf"):
+            if not self.which(program):
+                raise MachineLacks(
+                    f"Toolchain {self.name} has no {program}.",
+                    "A build needs a C++ compiler (c++, or the one in CXX) and patchelf. Install it.",
+                )
 
     def python_version(self) -> str:
         """In full, such as 3.12.8."""
         script = "import sys; print(*sys.version_info[:3], sep='.')"
         return self.run([self.python, "-IS", "-c", script]).output.split()[-1]
+
+    def glibc_version(self) -> tuple[int, int]:
+        major, minor = self.run(["getconf", "GNU_LIBC_VERSION"]).output.split()[-1].split(".")[:2]
+        return int(major), int(minor)
 
     def has_python(self, wanted: str | None) -> bool:
         return wanted is None or wanted == major_minor(self.python_version())
@@ -91,7 +124,11 @@ class Toolchain(ABC):
 
     def environment(self, added: Mapping[str, str] | None = None) -> dict[str, str]:
         basics = {"PATH": "/usr/bin:/usr/sbin:/bin", "HOME": "/tmp", "LC_ALL": "C.UTF-8"}
-        return {**basics, **self.inherited_environment(), **self.env, **(added or {})}
+        env = {**basics, **self.inherited_environment(), **self.env}
+        for name, value in self.sdk.settings.items() if self.sdk else ():
+            is_list = name in env and name in SEARCH_PATHS
+            env[name] = f"{value}:{env[name]}" if is_list else env.get(name, value)
+        return {**env, **(added or {})}
 
     def inherited_environment(self) -> dict[str, str]:
         return {name: os.environ[name] for name in GPU_CHOICE if name in os.environ}

@@ -1,6 +1,7 @@
 """Installing and downloading with torchfork's own pip, which has the user's index, proxy and certificates."""
 
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Iterable
@@ -27,16 +28,18 @@ def pip_install(python: Path, wanted: Command) -> Finished:
     return run(command, env=env, check=False)
 
 
-def fill_wheelhouse(python: str, requirements: Iterable[Requirement]) -> tuple[Path, Path]:
-    """For a sandbox with that Python: a folder of wheels, and a pip that runs from it. It is filled once."""
+def fill_wheelhouse(
+    python: str, requirements: Iterable[Requirement], glibc: tuple[int, int]
+) -> tuple[Path, Path]:
+    """For a sandbox with that Python and libc: a folder of wheels, and a pip that runs from it."""
     wanted = {"pip", *_needed_by(python, requirements)}
-    folder = home("downloads", "python", key_of(python, sorted(wanted)))
+    folder = home("downloads", "python", key_of(python, glibc, sorted(wanted)))
     with locked(home("locks", f"python-{folder.name}"), "the Python packages"):
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)  # an interrupted run may have left half a file
             fetched: set[str] = set()
             while wanted != fetched:
-                _download(python, wanted, folder)
+                _download(python, glibc, wanted, folder)
                 fetched = set(wanted)
                 wanted |= _overlooked(python, folder)
             (folder / "complete").touch()
@@ -65,8 +68,11 @@ def _overlooked(python: str, folder: Path) -> set[str]:
     )
 
 
-def _download(python: str, requirements: set[str], folder: Path) -> None:
+def _download(python: str, glibc: tuple[int, int], requirements: set[str], folder: Path) -> None:
+    # pip derives only the oldest two tags from manylinux2014, and none from a numbered one.
+    tags = [*(f"manylinux_{glibc[0]}_{minor}" for minor in range(glibc[1], 4, -1)), "manylinux2014", "linux"]
     options = ["--only-binary=:all:", f"--python-version={python}", f"--dest={folder}"]
+    options += [f"--platform={tag}_{platform.machine()}" for tag in tags]
     finished = run([sys.executable, *_PIP, "download", *options, *sorted(requirements)], check=False)
     if finished.code:
         if DISK_FULL in finished.output:

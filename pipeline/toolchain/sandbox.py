@@ -2,43 +2,52 @@
 
 import os
 import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pipeline.support.errors import MachineLacks
 from pipeline.support.process import run
 from pipeline.toolchain.interface import Access
 
-_SYSTEM_FOLDERS = ("usr", "etc", "bin", "sbin", "lib", "lib64", "var/lib/dpkg")
+_KERNEL_FOLDERS = {"/proc": "--proc", "/dev": "--dev", "/tmp": "--tmpfs"}
 _PACKAGE_CACHE = "/var/cache/apt/archives"
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri")
 _NETWORK_FILES = ("/etc/resolv.conf", "/etc/hosts")
 _HOST_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 CERTIFICATES = "/tmp/host-certificates.crt"
+HOSTS = "127.0.0.1 localhost\n::1 localhost\n"
 
 
 def for_work(root: Path, access: Access, overlay: Path | None = None) -> list[str]:
     """The root read-only, with the files of `overlay` in place of its own of the same name."""
     words = [*_isolation(), "--hostname", "localhost", "--unshare-uts"]
     words += [] if access.network else ["--unshare-net"]  # it then has only a loopback of its own
-    for folder in _SYSTEM_FOLDERS:
-        path = root / folder
-        words += ["--symlink", os.readlink(path)] if path.is_symlink() else ["--ro-bind-try", str(path)]
-        words.append(f"/{folder}")
-    words += _laid_over(root, overlay) if overlay else []
-    words += [*_kernel_folders(), "--ro-bind-try", "/sys", "/sys"]
-    for file in _NETWORK_FILES if access.network else ():
-        words += ["--ro-bind-try", file, file]
-    for device in _GPU_DEVICES:
-        words += ["--dev-bind-try", device, device]
     cwd, writable = access.cwd, access.writable
-    shared = {path.absolute(): "--ro-bind" for path in access.readable}
+    shared = dict.fromkeys(map(Path, ("/sys", *(_NETWORK_FILES if access.network else ()))), "--ro-bind-try")
+    shared |= dict.fromkeys(map(Path, _GPU_DEVICES), "--dev-bind-try")
+    shared |= {path.absolute(): "--ro-bind" for path in access.readable}
     if cwd and not any(cwd.absolute().is_relative_to(path.absolute()) for path in writable):
         shared[cwd.absolute()] = "--ro-bind"
     shared |= {path.absolute(): "--bind" for path in writable}
+    words += _own_files(root, Path("/"), [*shared, *map(Path, _KERNEL_FOLDERS)])
+    words += [*(_laid_over(root, overlay) if overlay else []), *_kernel_folders()]
     for path in sorted(shared):  # outer folders first, or they would hide the inner ones
         words += [shared[path], str(path), str(path)]
     return [*words, "--chdir", str(cwd.absolute() if cwd else "/"), "--"]
+
+
+def _own_files(root: Path, folder: Path, taken: Sequence[Path]) -> Iterator[str]:
+    """A read-only folder has no room for a mount, so one that gets any is put together entry by entry."""
+    for entry in sorted((root / folder.relative_to("/")).iterdir()):
+        if (inside := folder / entry.name) in taken:
+            continue
+        if entry.is_symlink():
+            yield from ("--symlink", os.readlink(entry), str(inside))
+        elif any(path.is_relative_to(inside) for path in taken):
+            yield from _own_files(root, inside, taken)
+        else:
+            yield from ("--ro-bind", str(entry), str(inside))
 
 
 def _laid_over(root: Path, overlay: Path) -> list[str]:
@@ -86,4 +95,4 @@ def _isolation() -> list[str]:
 
 
 def _kernel_folders() -> list[str]:
-    return ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    return [word for folder, option in _KERNEL_FOLDERS.items() for word in (option, folder)]

@@ -16,13 +16,12 @@ from pipeline.toolchain.pythons import portable_python
 @dataclass(frozen=True, kw_only=True)
 class SandboxedToolchain(Toolchain):
     root: Path
-    test_overlay: Path | None = None  # its files take the place of the root's while tests run
-    testing: bool = False
+    overlay: Path | None = None  # its files take the place of the root's
     python_folders: tuple[Path, ...] = field(default=())  # of an interpreter from outside the root
 
     def host_command(self, command: process.Command, access: Access) -> process.Command:
         access = replace(access, readable=[*access.readable, *self.python_folders])
-        return [*sandbox.for_work(self.root, access, self.test_overlay if self.testing else None), *command]
+        return [*sandbox.for_work(self.root, access, self.overlay), *command]
 
     def host_path(self, path: str | Path) -> Path:
         if any(map(Path(path).is_relative_to, self.python_folders)):
@@ -41,16 +40,7 @@ class SandboxedToolchain(Toolchain):
         # The sandbox has no network, and pip's index, proxy and certificates are set up on the host.
         wheels = [wheel] if wheel else []
         needed = [*map(Requirement, requirements), *(requirements_of(wheel) if wheel else [])]
-        wheelhouse, pip = fill_wheelhouse(self.python_version(), needed)
+        wheelhouse, pip = fill_wheelhouse(self.python_version(), needed, self.glibc_version())
         options: process.Command = ["--no-index", "--no-compile", "--find-links", wheelhouse]
         command = [venv / "bin/python", pip, "install", *options, "--", *wheels, *requirements]
         return self.run(command, readable=[wheelhouse, *wheels], writable=[venv], check=False)
-
-    def missing_build_requirements(self, requirements: Sequence[str]) -> Sequence[str]:
-        if not self.python_folders:
-            return ()  # the root has them as packages of its own
-        # With the root's CMake and ninja, every Python gets the same commands, and so shares the cache.
-        return [each for each in requirements if Requirement(each).name not in ("cmake", "ninja")]
-
-    def for_tests(self) -> Toolchain:
-        return replace(self, testing=True)

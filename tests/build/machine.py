@@ -1,5 +1,6 @@
 """A maintainer's machine in miniature: an upstream, a project, and a ROCm whose compiler is real clang."""
 
+import json
 import shutil
 import subprocess
 import zipfile
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.helpers import commit, git, torchfork, write_files
+from tests.helpers import commit, git, torchfork, write_files, write_script
 
 TOOLS = ("clang++", "cmake", "ninja", "patchelf")
 HIP_RUNTIME = """
@@ -78,8 +79,7 @@ class Site:
             "hipconfig": "echo 6.4.1",
         }
         for name, script in programs.items():
-            write_files(self.rocm, {f"bin/{name}": f"#!/bin/sh\n{script}\n"})
-            (self.rocm / "bin" / name).chmod(0o755)
+            write_script(self.rocm / "bin" / name, script)
         shared_library(self.rocm / "lib/libshared.so.1", "int state;")  # as libnuma: ROCm and others need it
         shared_library(self.rocm / "lib/libamdhip64.so.6", HIP_RUNTIME, self.rocm / "lib/libshared.so.1")
 
@@ -129,6 +129,10 @@ def member(wheel, ending):
     with zipfile.ZipFile(wheel) as archive:
         [name] = [name for name in archive.namelist() if name.endswith(ending)]
         return archive.read(name)
+
+
+def provenance(wheel):
+    return json.loads(member(wheel, "torchfork.json"))
 
 
 def names_in(wheel):

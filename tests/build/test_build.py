@@ -1,6 +1,5 @@
 """Whole builds of the miniature. Each first build installs setuptools, so a test tries several things."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -9,14 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.build.machine import member, names_in
+from tests.build.machine import member, names_in, provenance
 from tests.helpers import command_line, commit, git, write_files
 
 EVERYTHING = ["answer.cpp", "kernel.hip", "other.cpp", "plain.c"]
-
-
-def provenance(wheel):
-    return json.loads(member(wheel, "torchfork.json"))
 
 
 def test_a_wheel_is_built_packaged_audited_and_tried(site):
@@ -213,18 +208,6 @@ def test_a_shared_cache_serves_another_folder_and_a_dead_one_does_no_harm(site, 
     site.patch("header", "c10/util/Exception.h", "40", "50")
     site.build(env=remote)
     assert (site.compiled, site.ccache("cache_miss")) == (["answer.cpp"], 1)
-
-
-def test_scikit_build_core_and_a_compiler_that_is_not_clang(site):
-    project = '[project]\nname = "torch"\nversion = "2.6.0+rocm6.4.rev.1"\n'
-    backend = '[build-system]\nrequires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"\n'
-    site.line["source"]["ref"] = commit(
-        site.upstream, {"setup.py": None, "pyproject.toml": backend + project}
-    )
-    site.settings["CXX"] = "g++"
-    site.build()
-    assert site.compiled == EVERYTHING
-    assert "g++ is not clang" in site.last.stderr
 
 
 def test_the_matrix_goes_on_after_a_failure_and_a_wheel_is_made_again(site):

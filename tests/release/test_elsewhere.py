@@ -26,7 +26,9 @@ def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_
 
     [published] = torchfork("release", real_wheel, "--index", "index", "--json").json["wheels"]
     with open_wheel(real_wheel) as wheel:
-        dependencies, pip = fill_wheelhouse(toolchain.python_version(), wheel.requirements)
+        dependencies, pip = fill_wheelhouse(
+            toolchain.python_version(), wheel.requirements, toolchain.glibc_version()
+        )
 
     def run(*command):
         return toolchain.run(command, cwd=here, readable=[dependencies, CHECKOUT / "suites"], writable=[here])

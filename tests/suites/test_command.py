@@ -228,7 +228,7 @@ def test_downloads_follow_the_markers_of_the_toolchains_python():
         f"absent; python_version == '{here}'",
         "absent; extra == 'x'",
     ]
-    folder, _ = fill_wheelhouse("3.9.1", map(Requirement, wanted))
+    folder, _ = fill_wheelhouse("3.9.1", map(Requirement, wanted), (2, 28))
     assert sorted(path.name.partition("-")[0] for path in folder.glob("*.whl")) == [
         "direct",
         "indirect",

@@ -1,4 +1,4 @@
-"""`launcher cxx COMPILER ARGUMENTS...` for host code, `launcher hipcc ARGUMENTS...` for HIP code.
+"""`launcher cxx COMPILER ARGUMENTS...` for CMake's languages, `launcher hipcc ARGUMENTS...` for FindHIP.
 
 Both hand the plain command to ccache, which on a miss calls `launcher uncached COMPILER ARGUMENTS...`. So
 precompiled headers are no part of a cache key, and a warm cache never has to make them.
@@ -19,6 +19,7 @@ from .headers import headers_for
 from .precompiled import compile_with_headers, value_of
 
 KILLED = "torchfork: the compiler was killed"
+SUBSETS = "torchfork-arch-subsets"  # a folder in the build folder, with an empty file for each
 _DEPENDENCY_SUFFIX = ".depend.pre"
 _SOURCE = "TORCHFORK_SOURCE"  # ccache reorders the arguments
 
@@ -45,6 +46,7 @@ def main(kind: str, *arguments: str) -> int:
 
 def compile_object(command: list[str], settings: Settings) -> int:
     source, depfile = value_of(command, "-c"), value_of(command, "-MF")
+    note_subset(archs_of(command), settings)
     if not settings["optimise"] and not source.endswith(".c"):  # C is cheap, and is mostly inner loops
         command = [*command, "-O0"]  # last, since PyTorch puts -O2 after the user's flags
     if settings["accelerate"] and source:
@@ -58,6 +60,18 @@ def compile_object(command: list[str], settings: Settings) -> int:
     if code == 0:  # ccache made the paths relative, and ninja knows generated files by their full ones
         depfiles.rewrite(depfile, map(os.path.abspath, depfiles.read(depfile)))
     return abs(code)
+
+
+def archs_of(command: list[str]) -> list[str]:
+    return sorted({word.partition("=")[2] for word in command if word.startswith("--offload-arch=")})
+
+
+def note_subset(archs: list[str], settings: Settings) -> None:
+    """Some kernels exist for only some GPUs. The audit accepts those that the build asked for in this way."""
+    if archs and not set(settings["archs"]) <= set(archs):
+        folder = os.path.join(settings["tree"], "build", SUBSETS)
+        os.makedirs(folder, exist_ok=True)
+        open(os.path.join(folder, ",".join(archs)), "w").close()
 
 
 def unwrapped(source: str) -> str:
@@ -115,11 +129,8 @@ def hipcc(command: list[str], settings: Settings) -> int:
 
 def compile_hip(command: list[str], settings: Settings) -> int:
     # FindHIP drops these in silence when it cannot run hipconfig, and hipcc then picks a GPU of its own.
-    missing = [arch for arch in settings["archs"] if f"--offload-arch={arch}" not in command]
-    if missing:
-        problem = (
-            f"error: no --offload-arch for {', '.join(missing)}; check that `hipconfig --platform` prints amd"
-        )
+    if not archs_of(command):
+        problem = "error: no --offload-arch; check that `hipconfig --platform` prints amd"
         print(f"{value_of(command, '-c')}: {problem}", file=sys.stderr)
         return 1
     return compile_object(command, settings)

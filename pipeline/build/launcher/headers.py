@@ -29,7 +29,7 @@ _JIT = (
 _PYTHON = ("torch/csrc/python_headers.h", *_AUTOGRAD, "torch/csrc/utils/pybind.h")
 
 # The first entry that fits wins: a pattern for the path, one for the text or the command, the headers.
-_AREAS = (
+AREAS = (
     (r"\.hip$", r"Loops\.cuh>", ("hip/hip_runtime.h", *_HIP, "ATen/native/hip/Loops.cuh")),
     (r"\.hip$", "", ("hip/hip_runtime.h", *_HIP)),
     (
@@ -61,7 +61,7 @@ def headers_for(source: str, tree: str, command: list[str]) -> tuple[str, ...]:
     if not all(map(_HARMLESS_MACROS.fullmatch, _macros_before_includes(text))):
         return ()
     path, evidence = os.path.relpath(source, tree), " ".join([*command, text])
-    for path_pattern, evidence_pattern, headers in _AREAS:
+    for path_pattern, evidence_pattern, headers in AREAS:
         if re.search(path_pattern, path) and re.search(evidence_pattern, evidence):
             return headers
     return ()

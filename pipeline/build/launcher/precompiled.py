@@ -17,6 +17,7 @@ import tempfile
 
 from . import depfiles
 
+FALLBACKS = "fallbacks.log"  # a line for each pass that had to do without its headers
 _KILLED = -9  # for lack of memory, and the plain command needs no less
 
 # Options that differ from file to file without changing what a header means.
@@ -88,10 +89,12 @@ def _precompiled_for(job: list[str], headers: tuple[str, ...], store: str) -> st
     with open(f"{stem}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if os.path.exists(f"{stem}.failed"):
+            with open(f"{stem}.failed", "rb") as earlier:
+                _note_fallback(store, job[-1], earlier.read())
             return None
         if not _is_fresh(stem):
             with open(f"{stem}.h", "w") as file:
-                file.writelines(f"#include <{header}>\n" for header in headers)
+                file.write(including(headers))
             outputs = ["-dependency-file", f"{stem}.d", "-MT", "pch", "-sys-header-deps", "-o", f"{stem}.pch"]
             before = sum(os.times()[2:4])
             made = subprocess.run(
@@ -103,8 +106,14 @@ def _precompiled_for(job: list[str], headers: tuple[str, ...], store: str) -> st
             if made.returncode:
                 with open(f"{stem}.failed", "wb") as failure:
                     failure.write(made.stderr)
+                _note_fallback(store, job[-1], made.stderr)
                 return None
     return f"{stem}.pch"
+
+
+def including(headers: tuple[str, ...]) -> str:
+    """One list serves every release of PyTorch, and headers come and go."""
+    return "".join(f"#if __has_include(<{header}>)\n#include <{header}>\n#endif\n" for header in headers)
 
 
 def _shared_options(job: list[str]) -> list[str]:
@@ -128,5 +137,5 @@ def _is_fresh(stem: str) -> bool:
 
 def _note_fallback(store: str, source: str, errors: bytes) -> None:
     first = next((line for line in errors.splitlines() if b"error" in line), b"")
-    with open(os.path.join(store, "fallbacks.log"), "ab") as log:
+    with open(os.path.join(store, FALLBACKS), "ab") as log:
         log.write(os.fsencode(source) + b": " + re.sub(rb"\x1b\[[\d;]*m", b"", first) + b"\n")

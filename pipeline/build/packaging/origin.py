@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from pipeline.build.target import BuildTarget
+from pipeline.build.workspace import Workspace
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
 from pipeline.patching.landing import Status
@@ -14,7 +14,8 @@ from pipeline.wheel.provenance import PatchFate, Provenance
 _OFF = ("0", "OFF", "FALSE", "NO", "N")
 
 
-def provenance_of(project: Project, fork: Fork, target: BuildTarget, features: tuple[str, ...]) -> Provenance:
+def provenance_of(project: Project, fork: Fork, workspace: Workspace) -> Provenance:
+    target = workspace.target
     choices = {choice.name: choice for choice in fork.series}
     fates = tuple(
         PatchFate(
@@ -48,7 +49,9 @@ def provenance_of(project: Project, fork: Fork, target: BuildTarget, features: t
         python=target.python,
         profile=target.profile_name,
         optimised=target.profile.optimise,
-        features=features,
+        network=target.line.network,
+        arch_subsets=workspace.arch_subsets(),
+        features=workspace.configured_features(),
         features_off=tuple(
             sorted(name for name, value in switches.items() if value.upper() in _OFF and name != "USE_CCACHE")
         ),

@@ -4,8 +4,10 @@ Packaging puts this file into the wheel as torch/_rocm_init.py, where PyTorch lo
 It runs in the user's Python, so it needs the standard library alone.
 """
 
+import contextlib
 import ctypes
 import glob
+import importlib
 import json
 import os
 
@@ -16,6 +18,8 @@ def initialize() -> None:
     with open(os.path.splitext(__file__)[0] + ".json") as file:
         needs = json.load(file)
     version, runtime = needs["rocm"], needs["runtime"]
+    if needs["sdk"]:
+        return _load_wheels(needs["sdk"], [runtime, *needs["libraries"]])
     failures = []
     for folder in _folders(version, runtime):
         try:
@@ -29,6 +33,21 @@ def initialize() -> None:
         + f"\nInstall ROCm {version}: AMD's package `rocm`, or your distribution's ROCm libraries. "
         "If it is in another folder, set ROCM_PATH to that."
     )
+
+
+def _load_wheels(version: str, libraries: "list[str]") -> None:
+    try:
+        rocm_sdk = importlib.import_module("rocm_sdk")
+    except ImportError:
+        raise ImportError(
+            f"This PyTorch needs AMD's ROCm wheels. Install rocm[libraries]=={version} from AMD's index."
+        ) from None
+    rocm_sdk.initialize_process(preload_shortnames=[], check_version=version)
+    # HIP opens the first by name. One that has no short name comes along with a library that has.
+    for name in ["libamd_comgr", *libraries]:
+        with contextlib.suppress(ModuleNotFoundError):
+            rocm_sdk.initialize_process(preload_shortnames=[name[len("lib") :].partition(".")[0].lower()])
+    _load_the_rest(_SYSTEM, libraries, version)
 
 
 def _folders(version: str, runtime: str) -> "list[str]":

@@ -19,6 +19,7 @@ from pipeline.support.files import code_key, key_of, replacing
 from pipeline.toolchain import Toolchain
 from pipeline.wheel.archive import Wheel, open_wheel
 from pipeline.wheel.elf import MAGIC
+from pipeline.wheel.gpu_archs import GpuArch
 from pipeline.wheel.platforms import oldest_policy
 from pipeline.wheel.provenance import FILE_NAME, Provenance
 from pipeline.wheel.rocm import is_rocm
@@ -31,6 +32,7 @@ def package(
 ) -> Path:
     """The finished wheel, kept beside `raw`. It is written again only when an input has changed."""
     rules = project.config.release.libraries
+    requirements = [*requirements, *_rocm_requirement(toolchain, provenance.archs)]
     inputs = msgspec.to_builtins((provenance, requirements, rules, code_key(__file__)))
     folder = raw.parent / "packaged" / key_of(inputs)
     if done := next(folder.glob("*.whl"), None):
@@ -43,7 +45,8 @@ def package(
         linked = bundle_libraries(Path(scratch), toolchain, rules)
         notices = collect_notices(linked.bundled, toolchain, rules.notices, project.root)
         platform = _platform(wheel, linked, toolchain)
-        stated = replace(provenance, external_libraries=linked.external)
+        subsets = _subsets_in(linked, provenance.arch_subsets)
+        stated = replace(provenance, external_libraries=linked.external, arch_subsets=subsets)
         info = {
             "METADATA": _with_requirements(wheel.read(wheel.info_path("METADATA")), requirements),
             "WHEEL": _with_platform(wheel.read(wheel.info_path("WHEEL")), platform),
@@ -54,6 +57,19 @@ def package(
         added = {wheel.info_path(name): text for name, text in info.items()}
         _write(path, wheel, Path(scratch), added | _rocm_loader(wheel, linked, toolchain))
     return path
+
+
+def _rocm_requirement(toolchain: Toolchain, archs: Sequence[str]) -> list[str]:
+    if not (sdk := toolchain.sdk):
+        return []
+    devices = sorted({f"device-{arch.partition(':')[0]}" for arch in archs if sdk.has_device_packages})
+    return [f"rocm[{','.join(['libraries', *devices])}]=={sdk.version}"]
+
+
+def _subsets_in(linked: Linked, asked: Sequence[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
+    """A kept build folder also remembers those of a patch that has been removed since."""
+    found = {bundle.targets for elf in linked.elves.values() for bundle in elf.bundles}
+    return tuple(subset for subset in asked if frozenset(map(GpuArch.parse, subset)) in found)
 
 
 def _unpack_elf_files(wheel: Wheel, folder: Path) -> None:
@@ -69,7 +85,7 @@ def _platform(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> str:
     machine = re.sub(r"^\w*linux(_\d+_\d+|\d*)_", "", next(iter(wheel.tags)).platform)
     if policy := oldest_policy(machine, linked.elves):
         return f"{policy}_{machine}"
-    major, minor = re.findall(r"\d+", toolchain.run(["getconf", "GNU_LIBC_VERSION"]).output)[:2]
+    major, minor = toolchain.glibc_version()
     return f"manylinux_{major}_{minor}_{machine}"
 
 
@@ -80,6 +96,7 @@ def _rocm_loader(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> dict[str
         return {}
     needs = {
         "rocm": toolchain.rocm_line,
+        "sdk": toolchain.sdk and toolchain.sdk.version,
         "runtime": runtime[0],
         "libraries": list(filter(is_rocm, linked.external)),
     }

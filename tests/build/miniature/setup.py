@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from setuptools import Distribution, setup
@@ -10,15 +11,22 @@ class Compiled(Distribution):
         return True
 
 
-if not Path("build/CMakeCache.txt").exists():
-    options = [f"-D{name}={value}" for name, value in os.environ.items() if name.startswith("CMAKE_")]
-    subprocess.run(["cmake", "-GNinja", "-Bbuild", f"--install-prefix={Path.cwd()}", *options], check=True)
-subprocess.run(["cmake", "--build", "build", "--target", "install"], check=True)
+def compile_libraries():
+    if not Path("build/CMakeCache.txt").exists():
+        options = [f"-D{name}={value}" for name, value in os.environ.items() if name.startswith("CMAKE_")]
+        subprocess.run(
+            ["cmake", "-GNinja", "-Bbuild", f"--install-prefix={Path.cwd()}", *options], check=True
+        )
+    subprocess.run(["cmake", "--build", "build", "--target", "install"], check=True)
+
+
+if "egg_info" not in sys.argv:
+    compile_libraries()
 setup(
     name="torch",
     version=os.environ["PYTORCH_BUILD_VERSION"],
     python_requires=">=3.9",
-    packages=["torch", "torchgen"],
+    packages=[name for name in ("torch", "torchgen") if Path(name).exists()],
     package_data={"": ["**"]},
     distclass=Compiled,
 )

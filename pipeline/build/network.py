@@ -1,0 +1,23 @@
+"""What a build that downloads takes from the user's environment."""
+
+import os
+from pathlib import Path
+
+import certifi
+
+from pipeline.support.files import read_input, write_atomically
+
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+# CMake and Python read the first, and curl, git and requests one each of the others.
+_CERTIFICATES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE")
+_SYSTEM_CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+
+
+def network_settings(folder: Path) -> dict[str, str]:
+    """The certificates that the user trusts are copied into `folder`, which a sandbox can see."""
+    stated = filter(None, map(os.environ.get, _CERTIFICATES))
+    source = next(stated, None) or next(filter(os.path.exists, _SYSTEM_CERTIFICATES), certifi.where())
+    copy = folder / "certificates.crt"
+    write_atomically(copy, read_input(Path(source), "Correct the variable that names these certificates."))
+    proxies = {name: value for name, value in os.environ.items() if name.lower() in _PROXIES}
+    return proxies | dict.fromkeys(_CERTIFICATES, str(copy))

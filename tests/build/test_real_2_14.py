@@ -1,0 +1,113 @@
+"""PyTorch 2.14.1's own headers and Python files, from its wheel. Its whole source is not needed."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pipeline.build.launcher.headers import AREAS
+from pipeline.build.launcher.precompiled import including
+from pipeline.project.loading import Project
+from pipeline.support.folders import home
+from pipeline.toolchain import provider_of
+from tests.helpers import CHECKOUT, commit, git, torchfork, write_files
+
+pytestmark = pytest.mark.e2e
+
+TOOLCHAIN = "debian-rocm7.2"
+# Where the source tree keeps what the wheel has under torch/include.
+PLACES = {"ATen/": "aten/src/ATen/", "c10/": "c10/", "torch/": "torch/"}
+HIPIFY = """
+import os, sys; sys.path.insert(0, "torch/utils")
+from hipify import hipify_python
+top, folders = os.getcwd(), ["aten/src/ATen/cuda", "aten/src/ATen/native/cuda", "c10/cuda"]
+hipify_python.hipify(top, output_directory=top, includes=[f"{top}/{folder}/*" for folder in folders])
+"""
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    """Laid out as the source is, and hipified."""
+    kept, folder = home("downloads", "torch-2.14.1"), tmp_path_factory.mktemp("torch")
+    if not list(kept.glob("*.whl")):
+        download = [sys.executable, "-m", "pip", "download", "--no-deps", "--dest", kept, "torch==2.14.1"]
+        subprocess.run(download, check=True)
+    with zipfile.ZipFile(next(kept.glob("*.whl"))) as wheel:
+        for name in wheel.namelist():
+            header = name.removeprefix("torch/include/")
+            top = header.partition("/")[0] + "/"
+            if header != name and not name.endswith("/"):
+                write_files(
+                    folder, {PLACES.get(top, f"third_party/{top}") + header[len(top) :]: wheel.read(name)}
+                )
+            elif name.startswith("torch/") and name.endswith(".py") and "/_inductor/" not in name:
+                wheel.extract(name, folder)
+    subprocess.run([sys.executable, "-B", "-c", HIPIFY], cwd=folder, check=True, capture_output=True)
+    write_files(folder, {"version.txt": "2.14.1\n", "CMakeLists.txt": "set(CMAKE_CXX_STANDARD 20)\n"})
+    return folder
+
+
+@pytest.fixture
+def run(tree):
+    """A command on line 2.14 of the shipped project, without the one set whose file no wheel has."""
+    if not (tree / ".git").exists():
+        commit(tree, {})
+        git(tree, "tag", "v2.14.1")
+    assert torchfork("init").code == 0
+    config = yaml.safe_load(Path("fork.yaml").read_text())
+    config["lines"]["2.14"] |= {"source": {"git": str(tree), "ref": "v2.14.1"}, "toolchain": TOOLCHAIN}
+    config["sets"].remove("fused-sgd-host-wait")
+    Path("fork.yaml").write_text(yaml.safe_dump(config))
+
+    def run(*words):
+        ran = torchfork(*words, "--line", "2.14", "--json")
+        assert ran.code == 0, ran.stdout + ran.stderr
+        return ran.json
+
+    return run
+
+
+def test_every_list_of_precompiled_headers_compiles(tree, tmp_path):
+    toolchain = provider_of(Project.load(CHECKOUT), TOOLCHAIN).require()
+    folders = (".", "aten/src", "third_party", "torch/csrc/api/include")
+    flags = [
+        "-std=c++20",
+        "-w",
+        "-DUSE_ROCM",
+        "-D__HIP_PLATFORM_AMD__",
+        "-DROCM_VERSION=70204",
+        "-DHIPBLAS_V2",
+    ]
+    flags += ["-DAT_PER_OPERATOR_HEADERS", "-DCPU_CAPABILITY=DEFAULT", "-I/usr/include/python3.13"]
+    flags += [f"-I{folder}" for folder in folders]
+    for headers in dict.fromkeys(headers for _, _, headers in AREAS):
+        own = [header for header in headers if header.startswith(("ATen/", "c10/", "torch/"))]
+        gone = [header for header in own if not any((tree / each / header).exists() for each in folders)]
+        assert gone in ([], ["ATen/NamedTensorUtils.h"])
+        write_files(tmp_path, {"list.h": including(headers)})
+        for_gpus = ["-xhip", "--offload-arch=gfx942", "--rocm-path=/usr", "-nogpulib"]
+        language = for_gpus if "hip/hip_runtime.h" in headers else ["-xc++"]
+        command = [toolchain.env["CXX"], *flags, *language, "-fsyntax-only", tmp_path / "list.h"]
+        compiled = toolchain.run(command, cwd=tree, readable=[tmp_path], check=False)
+        assert compiled.code == 0, f"{headers}:\n{compiled.output[:3000]}"
+
+
+def test_each_shipped_patch_has_the_same_fate_in_every_command(run):
+    fork, rebase = (
+        {patch["name"]: patch["status"] for patch in run(*words)["results"][0]["patches"]}
+        for words in (["fork"], ["rebase", "--onto", "v2.14.1", "--dry-run"])
+    )
+    listed = [patch for each in run("status")["sets"] for patch in each["patches"]]
+    assert fork == rebase == {patch["name"]: patch["lines"]["2.14"]["status"] for patch in listed}
+    assert (fork["fine-grain-pcie/set-on-import"], fork["atomic-add-arch/fp64"]) == ("applied", "upstreamed")
+
+
+def test_the_checks_run_with_the_lines_toolchain(run):
+    found = {
+        each["name"]: (each["base"], each["fork"]) for each in run("verify", "--results", "results")["checks"]
+    }
+    assert found.pop("set-before-any-library-loads") == ("fail", "pass")
+    assert found == dict.fromkeys(["fp32-gfx942", "fp32-older-gpus", "fp64"], ("pass", "pass"))
