@@ -12,6 +12,7 @@ from pipeline.release.candidate import examine
 from pipeline.release.gates import CHANNELS
 from pipeline.release.github import Uploader
 from pipeline.release.publish import Channel
+from pipeline.support.console import warn
 from pipeline.support.errors import BadInput
 
 
@@ -44,15 +45,20 @@ def run(arguments: Namespace) -> Outcome:
     candidates = [
         examine(project, wheel, arguments.results) for wheel in arguments.wheels or _built_wheels(project)
     ]
-    if hosted and (foreign := next((each for each in candidates if not each.provenance), None)):
-        raise BadInput(f"{foreign.path.name} names no fork commit to tag.", "Leave out --github.")
+    if hosted and (foreign := [each for each in candidates if each.is_torch and not each.provenance]):
+        raise BadInput(f"{foreign[0].path.name} names no fork commit to tag.", "Leave out --github.")
     published = channel.publish(candidates, project, arguments.waive_gpu.strip())
     uploader = hosted and Uploader(hosted, project, prerelease=channel.name == "dev")
-    wheels, lines = [], []
+    wheels, lines, page = [], [], None
     for each in published:
-        notes, page = each.index.notes(each.entry.file), uploader and uploader.upload(each.index, each.entry)
+        if uploader and each.entry.package == "torch":  # the wheels that follow it share its release
+            page = uploader.upload(each.index, each.entry, each.beside)
+        if each.lacking:
+            warn(f"{each.index.folder} lacks {', '.join(each.lacking)}; release that too, or pip will fail")
+        notes = each.index.notes(each.entry.file)
         facts = {"wheel": each.entry.file, "sha256": each.entry.sha256, "index": each.index.folder}
-        wheels.append(facts | {"new": each.is_new, "install": each.install, "notes": notes, "github": page})
+        facts |= {"new": each.is_new, "install": each.install, "notes": notes, "github": page}
+        wheels.append(facts | {"lacking": list(each.lacking)})
         lines += [f"{each.entry.file} is {'now' if each.is_new else 'already'} in {each.index.folder}"]
         lines += [f"  {text}" for text in (f"notes: {notes}", page, each.install) if text]
     folders = list(dict.fromkeys(each.index.folder for each in published))

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.tags import Tag
+
 from pipeline.checks.results import Verification, verification_of
 from pipeline.project.loading import Project
 from pipeline.suites.results import SuiteResult, stored_results
@@ -18,7 +21,11 @@ from pipeline.wheel.provenance import Provenance
 @dataclass(frozen=True)
 class ReleaseCandidate:
     path: Path
+    package: str
+    is_torch: bool
     version: str
+    tags: frozenset[Tag]
+    requirements: Sequence[Requirement]
     rocm: str  # major.minor
     metadata: bytes
     requires_python: str
@@ -29,7 +36,7 @@ class ReleaseCandidate:
 
     @property
     def place(self) -> str:
-        """Its index in a channel. A wheel's name does not give its GPUs, and rocm10 sorts below rocm7."""
+        """A torch's index in a channel. Its name does not give its GPUs, and rocm10 sorts below rocm7."""
         return f"rocm{self.rocm}/{'_'.join(sorted(self.audit.asked)).replace(':', '.')}"
 
 
@@ -42,7 +49,11 @@ def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCan
         rocm = wheel.build.get("rocm") or wheel.build.get("hip", "")
         return ReleaseCandidate(
             path=path,
+            package=wheel.name,
+            is_torch=wheel.is_torch,
             version=str(wheel.version),
+            tags=wheel.tags,
+            requirements=wheel.requirements,
             rocm=major_minor(rocm),
             metadata=wheel.read(wheel.info_path("METADATA")),
             requires_python=str(wheel.headers("METADATA").get("Requires-Python", "")),

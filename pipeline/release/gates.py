@@ -24,7 +24,7 @@ def objections(
     yield from (f"audit: {finding.code}: {finding.message}" for finding in candidate.audit.findings)
     if candidate.provenance and candidate.provenance.partial:
         yield "it holds only a part of the series; build it without --without and --until"
-    if channel == "dev":
+    if channel == "dev" or not candidate.is_torch:
         return
     if not (stated := candidate.provenance):
         yield "torchfork did not build it, so nothing says what is in it"

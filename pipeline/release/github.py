@@ -28,7 +28,7 @@ class Uploader:
     prerelease: bool
     largest_asset: int = LARGEST_ASSET
 
-    def upload(self, index: Index, entry: IndexEntry) -> str:
+    def upload(self, index: Index, entry: IndexEntry, beside: Sequence[IndexEntry] = ()) -> str:
         """The release's address. Wheels that differ only in their Python share one."""
         assert entry.provenance, "the command refuses a wheel without one"
         releases = Releases(self.hosted)
@@ -36,12 +36,13 @@ class Uploader:
         push_tag(self.project, releases.clone_url(), tag, entry.provenance, index.file(entry.file))
         release = releases.find(tag) or releases.create_draft(tag)
         with scratch_folder("upload") as scratch:
-            for file in self._assets(index.file(entry.file), entry.sha256, scratch):
-                releases.upload(release, file)
-        siblings = [each for each in index.entries() if each.version == entry.version]
+            for wheel in (*beside, entry):
+                for file in self._assets(index.file(wheel.file), wheel.sha256, scratch):
+                    releases.upload(release, file)
+        siblings = [each for each in index.entries() if each.provenance and each.version == entry.version]
         # A wheel that stable has taken stays a full release when dev takes it too.
         prerelease = self.prerelease and (release.draft or release.prerelease)
-        return releases.publish(release, self._notes(index, siblings), prerelease).html_url
+        return releases.publish(release, self._notes(index, [*siblings, *beside]), prerelease).html_url
 
     def _assets(self, wheel: Path, sha256: str, scratch: Path) -> Iterator[Path]:
         """A wheel above GitHub's limit goes in parts, of which one at a time is on the disk."""

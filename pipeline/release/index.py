@@ -5,12 +5,14 @@ atomically, so that a page never names a file that is not whole.
 """
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from packaging.utils import canonicalize_name
 
 from pipeline.support import templating
 from pipeline.support.errors import BadInput
@@ -18,6 +20,10 @@ from pipeline.support.files import replacing, sha256_of, write_atomically
 from pipeline.wheel.provenance import Provenance
 
 RECORD = "releases.json"
+
+
+def package_of(wheel_name: str) -> str:
+    return canonicalize_name(wheel_name.partition("-")[0])
 
 
 class SetFacts(msgspec.Struct, frozen=True):
@@ -39,6 +45,10 @@ class IndexEntry(msgspec.Struct, frozen=True, kw_only=True):
     provenance: Provenance | None = None
     sets: dict[str, SetFacts] = msgspec.field(default_factory=dict)
 
+    @property
+    def package(self) -> str:
+        return package_of(self.file)
+
 
 class _Record(msgspec.Struct, frozen=True):
     format: Literal[1]
@@ -58,7 +68,7 @@ class Index:
     def entries(self) -> tuple[IndexEntry, ...]:
         record = self.folder / RECORD
         if not record.exists():
-            if (self.folder / "torch/index.html").exists():
+            if any(self.folder.glob("*/index.html")):
                 raise BadInput(
                     f"{self.folder} holds an index without {RECORD}.", "Restore it, or go elsewhere."
                 )
@@ -71,7 +81,7 @@ class Index:
             ) from error
 
     def file(self, name: str) -> Path:
-        return self.folder / "torch" / name
+        return self.folder / package_of(name) / name
 
     def notes(self, name: str) -> Path:
         return self.file(f"{name}.md")
@@ -97,10 +107,14 @@ class Index:
         return is_new
 
     def write(self, entries: Sequence[IndexEntry]) -> None:
+        packages = defaultdict(list)
+        for entry in entries:
+            packages[entry.package].append(entry)
         pages = {
-            "torch/index.html": templating.render("index/files.html.j2", entries=entries),
-            "index.html": templating.render("index/projects.html.j2"),
+            f"{package}/index.html": templating.render("index/files.html.j2", package=package, entries=files)
+            for package, files in packages.items()
         }
+        pages["index.html"] = templating.render("index/projects.html.j2", packages=sorted(packages))
         record = msgspec.json.format(msgspec.json.encode(_Record(1, tuple(entries))), indent=1)
         write_atomically(self.folder / RECORD, record + b"\n")
         for name, page in pages.items():

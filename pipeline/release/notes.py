@@ -10,6 +10,7 @@ from pipeline.github.markdown import FILTERS
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.difference import differences
 from pipeline.release.index import IndexEntry, SetFacts
+from pipeline.release.wheel_set import WheelSet
 from pipeline.support import templating
 from pipeline.wheel.provenance import PatchFate
 
@@ -22,7 +23,7 @@ class SetChanges:
 
 
 def release_notes(
-    candidate: ReleaseCandidate,
+    wheels: WheelSet,
     entry: IndexEntry,
     earlier: Sequence[IndexEntry],
     install: str,
@@ -40,13 +41,19 @@ def release_notes(
     return templating.render(
         "notes.md.j2",
         FILTERS,
-        wheel=candidate,
+        wheel=wheels.torch,
+        others=wheels.others,
+        lacking=wheels.lacking(earlier),
         previous=previous,
         categories=dict(sorted(categories.items())),
         install=install,
         untested=untested,
         waiver=waiver,
     )
+
+
+def notes_beside_torch(candidate: ReleaseCandidate, install: str) -> str:
+    return templating.render("notes-beside.md.j2", FILTERS, wheel=candidate, install=install)
 
 
 def _changes(previous: IndexEntry | None, entry: IndexEntry) -> Iterator[SetChanges]:

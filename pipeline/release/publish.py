@@ -14,7 +14,8 @@ from pipeline.project.loading import Project
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.gates import CHANNELS, missing_gpu_results, objections, required_suites
 from pipeline.release.index import Index, IndexEntry, SetFacts
-from pipeline.release.notes import release_notes
+from pipeline.release.notes import notes_beside_torch, release_notes
+from pipeline.release.wheel_set import WheelSet, misfits, sets_of
 from pipeline.support.errors import Failed, unknown_name
 from pipeline.support.files import delete_drafts, locked
 
@@ -25,6 +26,8 @@ class Published:
     entry: IndexEntry
     is_new: bool
     install: str
+    lacking: Sequence[str] = ()  # of a torch: what its set requires, and no index of ours or the public's has
+    beside: Sequence[IndexEntry] = ()
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Channel:
             for channel in CHANNELS:
                 delete_drafts(self.root / channel)
             self._require_gates(candidates, project, waiver)
-            return [self._add(candidate, project, waiver) for candidate in candidates]
+            return [each for wheels in sets_of(candidates) for each in self._add(wheels, project, waiver)]
 
     def yank(self, wheels: Sequence[Path], reason: str | None) -> list[Index]:
         """By name, in every index that has it. With no reason, take the yank back."""
@@ -58,61 +61,92 @@ class Channel:
                     changed.append(index)
         return changed
 
-    def _index(self, candidate: ReleaseCandidate) -> Index:
-        return Index(self.root / self.name / candidate.place)
+    def _index(self, wheels: WheelSet) -> Index:
+        return Index(self.root / self.name / wheels.torch.place)
 
     def _require_gates(self, candidates: Sequence[ReleaseCandidate], project: Project, waiver: str) -> None:
-        lines = []
+        lines, sets = [], sets_of(candidates)
         for candidate in candidates:
-            if found := list(self._objections(candidate, candidates, project, waiver)):
+            found = list(self._set_objections(candidate, sets))
+            found += self._objections(candidate, sets, project, waiver)
+            if found:
                 lines += [f"{self.name} does not take {candidate.path}:", *(f"  {line}" for line in found)]
         if lines:
             raise Failed("\n".join(lines), "Nothing was published.")
 
-    def _objections(
-        self, candidate: ReleaseCandidate, batch: Sequence[ReleaseCandidate], project: Project, waiver: str
-    ) -> Iterator[str]:
+    def _set_objections(self, candidate: ReleaseCandidate, sets: Sequence[WheelSet]) -> Iterator[str]:
         name, sha256 = candidate.path.name, candidate.audit.sha256
-        twins = (each for each in batch if (each.place, each.path.name) == (candidate.place, name))
-        if self._index(candidate).holds_another(name, sha256) or any(t.audit.sha256 != sha256 for t in twins):
-            yield "another file has that name, and files are never replaced; raise the line's revision"
+        own = [wheels for wheels in sets if sha256 in (each.audit.sha256 for each in wheels.wheels)]
+        if not sets:
+            yield "name the torch wheel that it goes with too, even one that is published already"
+        elif not own:
+            yield from dict.fromkeys(why for wheels in sets for why in misfits(candidate, wheels.torch))
+        elif candidate.is_torch:
+            yield from own[0].disagreements()
+        indexes = set(map(self._index, own))
+        twins = (each for wheels in sets if self._index(wheels) in indexes for each in wheels.wheels)
+        if any(index.holds_another(name, sha256) for index in indexes) or any(
+            each.path.name == name and each.audit.sha256 != sha256 for each in twins
+        ):
+            advice = "raise the line's revision" if candidate.is_torch else "give it a new version"
+            yield f"another file has that name, and files are never replaced; {advice}"
+
+    def _objections(
+        self, candidate: ReleaseCandidate, sets: Sequence[WheelSet], project: Project, waiver: str
+    ) -> Iterator[str]:
         listed = [entry for index in Index.all_in(self.root / self.name) for entry in index.entries()]
-        if any(entry.sha256 == sha256 for entry in listed) and candidate.audit.ok:
+        if any(entry.sha256 == candidate.audit.sha256 for entry in listed) and candidate.audit.ok:
             return  # it passed its gates then
-        others = [each.provenance for each in listed] + [each.provenance for each in batch]
+        others = [each.provenance for each in listed] + [each.torch.provenance for each in sets]
         yield from objections(candidate, self.name, project, waiver, filter(None, others))
 
-    def _add(self, candidate: ReleaseCandidate, project: Project, waiver: str) -> Published:
-        index, stated = self._index(candidate), candidate.provenance
-        entry = IndexEntry(
-            file=candidate.path.name,
-            version=candidate.version,
-            sha256=candidate.audit.sha256,
-            metadata_sha256=hashlib.sha256(candidate.metadata).hexdigest(),
-            requires_python=candidate.requires_python,
-            published=datetime.now(UTC).isoformat(timespec="seconds"),
-            provenance=stated and replace(stated, toolchain_packages=()),  # long, and in the wheel
-            sets={
-                name: SetFacts(each.category, each.purpose, each.upstream)
-                for name, each in project.sets.items()
-                if stated and name in stated.sets
-            },
-        )
-        install = self._install_command(candidate)
-        notes = release_notes(
-            candidate, entry, index.entries(), install, _untested(candidate, project), waiver
-        )
-        return Published(index, entry, index.add(candidate.path, entry, candidate.metadata, notes), install)
+    def _add(self, wheels: WheelSet, project: Project, waiver: str) -> list[Published]:
+        """torch goes in last, so that it is never listed without what it pins."""
+        index, torch, install = self._index(wheels), wheels.torch, self._install_command(wheels)
+        entry, earlier, others = _entry(torch, project), index.entries(), []
+        notes = release_notes(wheels, entry, earlier, install, _untested(torch, project), waiver)
+        for other in wheels.others:
+            listed = _entry(other, project)
+            is_new = index.add(other.path, listed, other.metadata, notes_beside_torch(other, install))
+            others.append(Published(index, listed, is_new, install))
+        is_new = index.add(torch.path, entry, torch.metadata, notes)
+        beside = [each.entry for each in others]
+        return [Published(index, entry, is_new, install, wheels.lacking(earlier), beside), *others]
 
-    def _install_command(self, candidate: ReleaseCandidate) -> str:
-        """Dependencies come from the public index, which cannot have this torch: it bars `+` versions."""
+    def _install_command(self, wheels: WheelSet) -> str:
+        """Dependencies come from the public index. It bars `+` versions, so only those are safe as pins."""
         base = self.url.rstrip("/") or self.root.as_uri()
-        url, pip = f"{base}/{quote(f'{self.name}/{candidate.place}')}/", ["pip", "install"]
-        if "+" not in candidate.version:
-            return shlex.join(
-                [*pip, f"{url}torch/{quote(candidate.path.name)}#sha256={candidate.audit.sha256}"]
-            )
-        return shlex.join([*pip, "--extra-index-url", url, f"torch=={candidate.version}"])
+        url = f"{base}/{quote(f'{self.name}/{wheels.torch.place}')}/"
+        wanted = [
+            f"{each.package}=={each.version}"
+            if "+" in each.version
+            else f"{url}{each.package}/{quote(each.path.name)}#sha256={each.audit.sha256}"
+            for each in wheels.wheels
+        ]
+        needs_index = any(
+            "+" in str(version)
+            for each in wheels.wheels
+            for version in (each.version, *(pin.specifier for pin in each.requirements))
+        )
+        return shlex.join(["pip", "install", *(["--extra-index-url", url] if needs_index else []), *wanted])
+
+
+def _entry(candidate: ReleaseCandidate, project: Project) -> IndexEntry:
+    stated = candidate.provenance
+    return IndexEntry(
+        file=candidate.path.name,
+        version=candidate.version,
+        sha256=candidate.audit.sha256,
+        metadata_sha256=hashlib.sha256(candidate.metadata).hexdigest(),
+        requires_python=candidate.requires_python,
+        published=datetime.now(UTC).isoformat(timespec="seconds"),
+        provenance=stated and replace(stated, toolchain_packages=()),  # long, and in the wheel
+        sets={
+            name: SetFacts(each.category, each.purpose, each.upstream)
+            for name, each in project.sets.items()
+            if stated and name in stated.sets
+        },
+    )
 
 
 def _untested(candidate: ReleaseCandidate, project: Project) -> list[str]:

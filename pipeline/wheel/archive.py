@@ -43,6 +43,11 @@ class Wheel:
         except (KeyError, *UNREADABLE_MEMBER):
             return b""
 
+    @property
+    def is_torch(self) -> bool:
+        """By its name or its content. Any other wheel goes beside a torch, as Triton does."""
+        return self.name == "torch" or "torch/version.py" in self.sizes
+
     @cached_property
     def dist_infos(self) -> list[str]:
         tops = {name.partition("/")[0] for name in self.sizes}

@@ -27,8 +27,14 @@ def baseline_libraries() -> frozenset[str]:
     return frozenset(name for policy in _policies() for name in policy["lib_whitelist"]).union(_LOADERS)
 
 
+def machine_of(platform: str) -> str:
+    """Such as x86_64, from a platform tag."""
+    return re.sub(r"^\w*linux(_\d+_\d+|\d*)_", "", platform)
+
+
 def check_platform(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Finding]:
-    for platform in sorted({tag.platform for tag in wheel.tags}):
+    is_pure = not wheel.is_torch and not libraries
+    for platform in sorted({tag.platform for tag in wheel.tags if tag.platform != "any" or not is_pure}):
         parts = re.fullmatch(rf"(\w*linux\w*?)_({'|'.join(_MACHINES)})", platform)
         if not parts:
             yield Finding("tag-mismatch", f"The audit knows ROCm wheels for Linux only, not for {platform}.")

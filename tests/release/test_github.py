@@ -10,6 +10,7 @@ from pipeline.project.loading import Project
 from tests.github.hub import NAME
 from tests.github.server import HANG_UP, Reply, refusal
 from tests.helpers import commit, git, write_script
+from tests.wheel.wheels import write_wheel
 
 TAG = "v2.6.0+rocm6.4.rev.1-gfx90a"
 
@@ -149,3 +150,11 @@ def test_the_tag_gets_the_files_where_the_commit_cannot_go(desk, github, shallow
     assert fork in git(github.origin, "log", "--format=%s", TAG)
     desk.release(wheel, "--github", NAME)
     assert len(github.releases) == 1
+
+
+def test_a_wheel_beside_torch_shares_its_release(desk, github, fork):
+    triton = write_wheel({"triton/__init__.py": ""}, "triton", "3.2.0", "py3-none-any")
+    torch, beside = desk.release(triton, desk.wheel(commit=fork), "--github", NAME)["wheels"]
+    [release] = github.releases
+    assert github.content[triton.name] == triton.read_bytes()
+    assert (release["tag_name"], beside["github"]) == (TAG, torch["github"])

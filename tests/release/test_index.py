@@ -129,3 +129,23 @@ def test_a_damaged_record_is_not_overwritten(desk):
     (FOLDER / "releases.json").unlink()
     assert "without releases.json" in desk.release(desk.wheel(2), code=2)
     assert len(listed()) == 1
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_printed_command_installs_the_whole_set(desk, web, installer):
+    torch = desk.wheel(requires=["dependency", "my.Triton==3.2.0+rocm6.4"])
+    others = [
+        write_wheel({"triton/ours.py": ""}, "my_triton", "3.2.0+rocm6.4", "py3-none-any"),
+        # The public index has this very version.
+        write_wheel({"dependency/ours.py": ""}, "dependency", "1.0", "py3-none-any"),
+        write_wheel({"vision/ours.py": ""}, "vision", "0.21.0+rocm6.4", "py3-none-any", ["torch==2.6.0"]),
+    ]
+    published = desk.release(*others, torch, "--url", f"{web.url}/index")["wheels"]
+    [command] = {each["install"] for each in published}
+    assert install(web, installer, *shlex.split(command)[2:]) == "2.6.0+rocm6.4.rev.1"
+    ours = {file.parent.name for file in Path().glob("target-0/*/ours.py")}
+    assert ours == {"dependency", "triton", "vision"}
+    packages = re.findall('href="(.*)/"', (FOLDER / "index.html").read_text())
+    assert packages == ["dependency", "my-triton", "torch", "vision"]
+    assert listed() == [torch.name]
+    assert all(other.name in Path(published[0]["notes"]).read_text() for other in others)

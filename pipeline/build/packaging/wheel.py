@@ -20,7 +20,7 @@ from pipeline.toolchain import Toolchain
 from pipeline.wheel.archive import Wheel, open_wheel
 from pipeline.wheel.elf import MAGIC
 from pipeline.wheel.gpu_archs import GpuArch
-from pipeline.wheel.platforms import oldest_policy
+from pipeline.wheel.platforms import machine_of, oldest_policy
 from pipeline.wheel.provenance import FILE_NAME, Provenance
 from pipeline.wheel.rocm import is_rocm
 
@@ -82,7 +82,7 @@ def _unpack_elf_files(wheel: Wheel, folder: Path) -> None:
 
 def _platform(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> str:
     """Beyond auditwheel's policies, all that is known to work is the glibc that it was built on."""
-    machine = re.sub(r"^\w*linux(_\d+_\d+|\d*)_", "", next(iter(wheel.tags)).platform)
+    machine = machine_of(next(iter(wheel.tags)).platform)
     if policy := oldest_policy(machine, linked.elves):
         return f"{policy}_{machine}"
     major, minor = toolchain.glibc_version()

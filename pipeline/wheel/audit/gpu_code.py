@@ -54,7 +54,7 @@ class GpuCode:
         return [each for each in targets if not any(self._faults(name, each) for name in self.libraries)]
 
     def findings(self, asked: Sequence[GpuArch]) -> Iterator[Finding]:
-        if not self.torch_targets():
+        if self.wheel.is_torch and not self.torch_targets():
             yield Finding("no-gpu-code", "PyTorch's libraries hold no code for any AMD GPU.")
         for name, elf in self.libraries.items():
             if elf.bundle_fault:

@@ -1,4 +1,4 @@
-"""Whether the wheel is a ROCm build of torch, and says the same about itself everywhere."""
+"""Whether the wheel says the same about itself everywhere, and a torch is a ROCm build."""
 
 import re
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ from pipeline.wheel.audit.findings import Finding
 
 
 def check_identity(wheel: Wheel) -> Iterator[Finding]:
-    if not wheel.build.get("hip"):
+    if wheel.is_torch and not wheel.build.get("hip"):
         yield Finding("not-rocm", "torch/version.py gives no HIP version, so this is not a ROCm build.")
-    if wheel.name != "torch":
+    if wheel.is_torch and wheel.name != "torch":
         yield Finding("name-mismatch", f"The file is named for {wheel.name}, not for torch.")
     if len(wheel.dist_infos) == 1:
         yield from _check_names(wheel)
@@ -40,7 +40,7 @@ def _check_names(wheel: Wheel) -> Iterator[Finding]:
     versions = {
         "METADATA": metadata["Version"],
         "the .dist-info folder": folder_version,
-        "torch/version.py": wheel.build.get("__version__"),
+        **({"torch/version.py": wheel.build.get("__version__")} if wheel.is_torch else {}),
     }
     for place, version in versions.items():
         if canonicalize_version(str(version)) != canonicalize_version(wheel.version):
@@ -61,7 +61,7 @@ def _check_tags(wheel: Wheel) -> Iterator[Finding]:
             "tag-mismatch", f"The file's name says {named}, but WHEEL says {', '.join(lines) or 'nothing'}."
         )
     for name in wheel.sizes:
-        built_for = re.fullmatch(r"torch/_C\.cpython-((\d+)\w*)-.*\.so", name)
+        built_for = re.fullmatch(r"\w+/_C\.cpython-((\d+)\w*)-.*\.so", name)
         if built_for and not all(
             tag.interpreter == f"cp{built_for[2]}" and tag.abi in ("none", f"cp{built_for[1]}")
             for tag in wheel.tags

@@ -17,12 +17,18 @@ _ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
 _SYSTEM_FOLDER = re.compile(r"/(usr/)?(local/)?lib(64)?(/.*)?|/opt/(rocm[^/]*|amdgpu)(/.*)?")
 _IMPORTED_FIRST = ("torch/lib/libtorch_global_deps.so", "torch/_C.*so")
 _TORCH_OWN = ("libtorch*", "libc10*")
+# What `import torch` has loaded from a ROCm build.
+_FROM_TORCH = tuple(
+    f"lib{name}.so" for name in ("torch", "torch_cpu", "torch_hip", "torch_python", "c10", "c10_hip", "shm")
+)
 
 
 def declared_libraries(wheel: Wheel) -> list[str]:
     """Patterns for the libraries that the wheel says come from outside it."""
     uses_sdk = any(re.match(r"rocm($|[-_.]sdk)", each.name.lower()) for each in wheel.requirements)
+    extends_torch = not wheel.is_torch and any(each.name.lower() == "torch" for each in wheel.requirements)
     return [
+        *((*_FROM_TORCH, *rocm.LIBRARIES) if extends_torch else ()),
         *(wheel.provenance.external_libraries if wheel.provenance else ()),
         *(rocm.LIBRARIES if uses_sdk else ()),  # torch loads those packages before its own libraries
     ]
@@ -41,11 +47,22 @@ def check_run_paths(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
         )
 
 
-def check_dependencies(libraries: Mapping[str, Elf], external: Collection[str]) -> Iterator[Finding]:
+def check_no_copy_of_torch(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
+    """auditwheel adds a hash to the name of what it bundles."""
+    copies = [
+        name for name in libraries if re.sub(r"-[0-9a-f]{8}\b", "", posixpath.basename(name)) in _FROM_TORCH
+    ]
+    if copies:
+        yield Finding("bundled-torch", f"A process must not get a second {abbreviated_list(copies)}.")
+
+
+def check_dependencies(
+    wheel: Wheel, libraries: Mapping[str, Elf], external: Collection[str]
+) -> Iterator[Finding]:
     users = defaultdict(list)
     baseline = baseline_libraries()
     for user, needed in sorted(_unresolved(libraries)):
-        declared = _matches(needed, external) and not _matches(needed, _TORCH_OWN)
+        declared = _matches(needed, external) and not (wheel.is_torch and _matches(needed, _TORCH_OWN))
         if needed not in baseline and not declared:
             users[needed].append(user)
     for needed, names in sorted(users.items()):

@@ -10,7 +10,7 @@ from pipeline.wheel.audit.findings import Finding
 from pipeline.wheel.elf import Elf
 
 
-def check_loadable(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
+def check_loadable(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Finding]:
     by_name = {posixpath.basename(name): elf for name, elf in libraries.items()}
     exports = frozenset().union(*(elf.exports for elf in libraries.values()))
     for name, elf in libraries.items():
@@ -26,7 +26,8 @@ def check_loadable(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
                 yield Finding(
                     "unloadable-library", f"{name} needs {version}, which the wheel's {library} lacks."
                 )
-        if undefined := sorted(symbol.decode(errors="replace") for symbol in elf.imports - exports):
+        undefined = sorted(symbol.decode(errors="replace") for symbol in elf.imports - exports)
+        if undefined and wheel.is_torch:  # any other wheel gets them from torch
             yield Finding(
                 "unloadable-library",
                 f"{name} needs symbols that no library has: {abbreviated_list(undefined)}.",

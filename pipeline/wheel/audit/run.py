@@ -35,13 +35,17 @@ def audit_wheel(
             *check_identity(wheel),
             *check_platform(wheel, libraries),
             *inventory.check_record(wheel, record, contents),
-            *inventory.check_built_files(wheel, contents),
+            *(
+                inventory.check_built_files(wheel, contents)
+                if wheel.is_torch
+                else linking.check_no_copy_of_torch(libraries)
+            ),
             *gpu_code.findings(asked),
             *library_data.check_blas_data(wheel, libraries, asked),
             *library_data.check_aotriton_images(wheel, libraries),
-            *linking.check_dependencies(libraries, external),
+            *linking.check_dependencies(wheel, libraries, external),
             *linking.check_run_paths(libraries),
-            *loading.check_loadable(libraries),
+            *loading.check_loadable(wheel, libraries),
             *loading.check_one_rocm(wheel, libraries),
         )
         served = gpu_code.served(compiled_for)
