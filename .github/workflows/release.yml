@@ -29,6 +29,7 @@ jobs:
     outputs:
       builds: ${{ steps.matrix.outputs.builds }}
       gpus: ${{ steps.matrix.outputs.gpus }}
+      shards: ${{ steps.matrix.outputs.shards }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -42,9 +43,10 @@ jobs:
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - id: matrix
         run: |
-          builds=$(torchfork matrix --github builds)
-          gpus=$(torchfork matrix --github gpus)
-          printf 'builds=%s\ngpus=%s\n' "$builds" "$gpus" >> "$GITHUB_OUTPUT"
+          for kind in builds gpus shards; do
+            jobs=$(torchfork matrix --github "$kind")
+            echo "$kind=$jobs" >> "$GITHUB_OUTPUT"
+          done
 
   # Outside the build's container: the checks enter toolchains of their own.
   verify:
@@ -75,6 +77,7 @@ jobs:
 
   build:
     needs: [plan, verify]
+    if: ${{ !cancelled() && needs.verify.result == 'success' }}
     runs-on: ["self-hosted", "build"]
 
     container: ${{ matrix.container }}
@@ -93,7 +96,6 @@ jobs:
           mkdir -p "$RUNNER_TEMP/bin"
           ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
-
       - name: Build, audit and test on the CPU
         env:
           LINE: ${{ matrix.line }}
@@ -119,7 +121,7 @@ jobs:
 
   gpu:
     needs: [plan, build]
-    if: inputs.waiver == ''
+    if: ${{ !cancelled() && needs.build.result == 'success' && inputs.waiver == '' }}
     runs-on:
       - "self-hosted"
       - "gpu"

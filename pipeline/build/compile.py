@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.build.backend import backend_for
-from pipeline.build.watch import BuildWatcher
+from pipeline.build.costs import Forecast, shipped_costs
+from pipeline.build.timing import recorded_steps
+from pipeline.build.watch import BuildWatcher, Progress
 from pipeline.build.workspace import Workspace, source_commit
 from pipeline.fork.series import Fork, patches_touching
 from pipeline.project.fork_yaml import Profile
@@ -70,8 +72,9 @@ def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: in
     backend = backend_for(workspace)
     while True:
         say(f"Compiling {workspace.target.name} with {jobs} jobs (log: {workspace.log})")
+        forecast = Forecast(shipped_costs(), (step.name for step in recorded_steps(workspace.build_folder)))
         with status_line() as show:
-            watcher = BuildWatcher(show)
+            watcher = BuildWatcher(Progress(show, forecast).step)
             env = backend.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
             finished = workspace.run([*backend.command, output], workspace.tree, env, watcher.read)
         if finished.code == 0:

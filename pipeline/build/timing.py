@@ -20,15 +20,18 @@ class Timing(Struct, frozen=True):
     slowest: tuple[Cost, ...] = ()
 
 
-def read_timing(build_folder: Path) -> Timing:
+def recorded_steps(build_folder: Path) -> list[Cost]:
     """Each output's latest step counts, so this is the cost of the whole wheel, over however many runs."""
     log = build_folder / ".ninja_log"
     rows = (line.split("\t") for line in log.read_text(errors="replace").splitlines()) if log.exists() else ()
     latest = {row[3]: row for row in rows if len(row) == 5}
     # A step has a row for each of its outputs.
     steps = {(row[0], row[1], row[4]): output for output, row in reversed(latest.items())}
-    costs = [Cost(output, 1, (int(end) - int(start)) / 1000) for (start, end, _), output in steps.items()]
-    parts = defaultdict(list)
+    return [Cost(output, 1, (int(end) - int(start)) / 1000) for (start, end, _), output in steps.items()]
+
+
+def read_timing(build_folder: Path) -> Timing:
+    costs, parts = recorded_steps(build_folder), defaultdict(list)
     for cost in costs:
         parts[_part(cost.name)].append(cost.seconds)
     totals = (Cost(name, len(seconds), round(sum(seconds), 1)) for name, seconds in parts.items())

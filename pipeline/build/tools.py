@@ -60,13 +60,17 @@ def install_tools(target: BuildTarget, folder: Path, accelerate: bool) -> None:
         (tools / name).chmod(0o755)
 
 
+def has_ccache(toolchain: Toolchain) -> bool:
+    found = re.search(r"version (\d+)\.(\d+)", _version_text(toolchain, "ccache"))
+    return found is not None and (int(found[1]), int(found[2])) >= _OLDEST_CCACHE
+
+
 def _ccache_settings(target: BuildTarget, folder: Path, hipcc: str) -> dict[str, str]:
     compiler = target.settings.get("CXX", "c++")
     host_compiler = _version_text(target.toolchain, compiler)
     if "clang" not in host_compiler:
         say(f"{compiler} is not clang, so host code is compiled without precompiled headers")
-    found = re.search(r"version (\d+)\.(\d+)", _version_text(target.toolchain, "ccache"))
-    if not found or (int(found[1]), int(found[2])) < _OLDEST_CCACHE:
+    if not has_ccache(target.toolchain):
         say("There is no ccache {}.{} or newer, so nothing is cached".format(*_OLDEST_CCACHE))
         return {}
     others = [_version_text(target.toolchain, each) for each in (target.settings.get("CC", "cc"), hipcc)]

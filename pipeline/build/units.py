@@ -69,7 +69,7 @@ class Units:
         return self._run(command, self.workspace.build_folder, source=source)
 
     def _run(self, command: Command, cwd: Path, stop_at: str = "", source: str = "") -> str:
-        watcher = BuildWatcher(lambda _: None)
+        watcher = BuildWatcher()
 
         def read(line: str) -> None:
             watcher.read(line)

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable
 
+from pipeline.build.costs import Forecast
 from pipeline.build.launcher.__main__ import KILLED
 from pipeline.support.console import duration
 from pipeline.support.process import DISK_FULL
@@ -17,13 +18,11 @@ _NO_DOWNLOAD = re.compile(
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _EXCERPT_LINES = 8
 _STEPS_BEFORE_AN_ESTIMATE = 20
-_SHARE_BEFORE_AN_ESTIMATE = 0.25  # the cheapest files come first
 
 
 class BuildWatcher:
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show = show
-        self._first_step_at: float | None = None
+    def __init__(self, on_step: Callable[[int, int, str], None] = lambda *_: None) -> None:
+        self._on_step = on_step
         self._collecting = False
         self.first_error: list[str] = []
         self.error_file = ""
@@ -35,7 +34,7 @@ class BuildWatcher:
         line = _COLOUR.sub("", line)  # PyTorch forces them, and only ninja takes them out
         if step := _STEP.match(line):
             self._collecting = False
-            self._show(self._progress(int(step[1]), int(step[2])))
+            self._on_step(int(step[1]), int(step[2]), line.split()[-1])
             return
         self.out_of_memory |= bool(_OUT_OF_MEMORY.search(line))
         self.download_failed |= bool(_NO_DOWNLOAD.search(line))
@@ -46,12 +45,20 @@ class BuildWatcher:
         if self._collecting and len(self.first_error) < _EXCERPT_LINES:
             self.first_error.append(line.rstrip()[:400])
 
-    def _progress(self, done: int, total: int) -> str:
-        now = time.monotonic()
+
+class Progress:
+    def __init__(
+        self, show: Callable[[str], None], forecast: Forecast, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._show, self._forecast, self._clock = show, forecast, clock
+        self._first_step_at: float | None = None
+
+    def step(self, done: int, total: int, output: str) -> None:
         if self._first_step_at is None:
-            self._first_step_at = now
-        spent = now - self._first_step_at
+            self._first_step_at = self._clock()
+        spent = self._clock() - self._first_step_at
+        self._forecast.finished(output)
         text = f"  {done} of {total} steps in {duration(spent)}"
-        if done >= max(_STEPS_BEFORE_AN_ESTIMATE, total * _SHARE_BEFORE_AN_ESTIMATE):
-            text += f", {duration(spent / done * (total - done))} left at this pace"
-        return text
+        if done >= _STEPS_BEFORE_AN_ESTIMATE:
+            text += f", about {duration(self._forecast.seconds_left(spent, total - done))} left"
+        self._show(text)

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from pipeline.build.request import Request
+from pipeline.build.shard import compile_shard
 from pipeline.build.target import choose_archs
 from pipeline.checks.output import verification_json
 from pipeline.cli.line_options import add_line_options, chosen_line, chosen_project
@@ -15,7 +16,8 @@ from pipeline.release.matrix import target_label, targets
 from pipeline.release.recreate import request_from_wheel
 from pipeline.release.stages import Options, Produced, produce
 from pipeline.support.console import say, size
-from pipeline.support.errors import BadInput, TorchforkError
+from pipeline.support.errors import BadInput, Failed, TorchforkError
+from pipeline.support.shards import parse_shard
 from pipeline.toolchain.devices import device_of
 
 _CHOOSE_THE_TARGET = "line source ref sha256 without until toolchain python arch profile unpatched"
@@ -45,6 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="plain compiler commands: no precompiled headers or cache",
     )
+    add("--shard", metavar="I/N", help="only compile the Ith of N shares of the files into the shared cache")
     add("--results", type=Path, metavar="DIR", help="where to store the results (default: the home folder)")
 
 
@@ -53,10 +56,13 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.jobs is not None and arguments.jobs < 1:
         raise BadInput("--jobs must be 1 or more.", "Leave it out to size the build by cores and memory.")
     if arguments.all or arguments.wheel:
-        for name in (name for name in _CHOOSE_THE_TARGET.split() if getattr(arguments, name)):
-            raise BadInput(
-                f"--{name} does not go with --{'all' if arguments.all else 'from'}.", "Leave it out."
-            )
+        _refuse(arguments, _CHOOSE_THE_TARGET, "--all" if arguments.all else "--from")
+    if arguments.shard is not None:
+        _refuse(arguments, "all suite device no_accelerate results", "--shard")
+        shard = parse_shard(arguments.shard)
+        done = compile_shard(project, _request(project, arguments), shard, arguments.jobs)
+        data = {"ok": not done.errors, "results": [msgspec.to_builtins(done)]}
+        return Outcome(data, done.text(), Failed.exit_code if done.errors else 0)
     options = Options(
         project.dist_folder,
         arguments.suite,
@@ -72,6 +78,11 @@ def run(arguments: Namespace) -> Outcome:
     code = next((outcome.exit_code for outcome in outcomes if outcome.exit_code), 0)
     data = {"ok": not code, "results": [outcome.data for outcome in outcomes]}
     return Outcome(data, "\n\n".join(outcome.text for outcome in outcomes), code)
+
+
+def _refuse(arguments: Namespace, names: str, given: str) -> None:
+    for name in (name for name in names.split() if getattr(arguments, name)):
+        raise BadInput(f"--{name.replace('_', '-')} does not go with {given}.", "Leave it out.")
 
 
 def _request(project: Project, arguments: Namespace) -> Request:

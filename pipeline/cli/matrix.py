@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
 from pipeline.project.loading import Project
-from pipeline.release.workflow import build_jobs, gpu_jobs, release_workflow
+from pipeline.release.workflow import build_jobs, gpu_jobs, release_workflow, shard_jobs
 from pipeline.support.console import table
 from pipeline.support.files import write_atomically
 
 _COLUMNS = ("line", "toolchain", "python", "archs", "profile")
+_JOBS = {"builds": build_jobs, "gpus": gpu_jobs, "shards": shard_jobs}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--github",
         nargs="?",
         const="builds",
-        choices=("builds", "gpus"),
-        help="print a GitHub Actions matrix: a job for each wheel (the default), or for each of its GPUs",
+        choices=tuple(_JOBS),
+        help="print a GitHub Actions matrix: a job for each wheel (the default), each of its GPUs or shards",
     )
     form(
         "--workflow",
@@ -38,7 +39,7 @@ def run(arguments: Namespace) -> Outcome:
         write_atomically(arguments.workflow, release_workflow(project))
         return Outcome({"workflow": arguments.workflow}, f"Wrote {arguments.workflow}")
     if arguments.github:
-        matrix = {"include": gpu_jobs(project) if arguments.github == "gpus" else build_jobs(project)}
+        matrix = {"include": _JOBS[arguments.github](project)}
         return Outcome(matrix, json.dumps(matrix))
     jobs = build_jobs(project)
     rows = [[job[column] or "its own" for column in _COLUMNS] for job in jobs]

@@ -1,6 +1,5 @@
 """`torchfork test`."""
 
-import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +10,13 @@ from pipeline.cli.outcome import Outcome
 from pipeline.cli.triage import add_markdown_argument, present
 from pipeline.project.loading import Project
 from pipeline.release.report import TRIAGE, TriageRecord
-from pipeline.suites.results import Shard, SuiteResult, exit_code
+from pipeline.suites.results import SuiteResult, exit_code
 from pipeline.suites.run import choose_suites, rerun_failures, run_suites
 from pipeline.suites.triage.compare import Triage, compare
 from pipeline.suites.triage.junit import read_reports
 from pipeline.support.errors import BadInput
 from pipeline.support.results import results_folder, store
+from pipeline.support.shards import parse_shard
 from pipeline.toolchain import Toolchain, provider_of
 from pipeline.toolchain.devices import device_of
 from pipeline.wheel.archive import Wheel, open_wheel
@@ -47,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project, shard = Project.current(), _shard(arguments.shard)
+    project, shard = Project.current(), parse_shard(arguments.shard)
     choose_suites(project, arguments.suite)
     device = device_of(project, arguments.device)
     if arguments.markdown and not arguments.base:
@@ -88,15 +88,6 @@ def _triage(results: Sequence[SuiteResult], base_reports: dict[str, Path | None]
             shared = {test: case for test, case in base.items() if test in fork}
             parts.append(compare(shared, {test: case for test, case in fork.items() if test not in known}))
     return Triage.joined(parts)
-
-
-def _shard(text: str) -> Shard:
-    parts = re.fullmatch(r"(\d+)/(\d+)", text)
-    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
-        raise BadInput(
-            f"--shard {text} is not a shard.", "Give it as 2/4: the second of four, counted from 1."
-        )
-    return int(parts[1]), int(parts[2])
 
 
 def _require_same_upstream(wheel: Wheel, base_path: Path) -> None:

@@ -10,6 +10,8 @@ Word = Annotated[str, Meta(pattern=r"^\S+\Z")]
 Words = Annotated[tuple[Word, ...], Meta(min_length=1)]
 PythonVersion = Annotated[str, Meta(pattern=r"^3\.\d+\Z")]
 
+MOST_MATRIX_JOBS = 256  # GitHub's limit
+
 
 class Exclusion(Section, frozen=True):
     """Leaves out the targets that have every value given."""
@@ -45,6 +47,7 @@ class Actions(Section, frozen=True):
     """Where the generated workflow runs."""
 
     containers: dict[str, Word] = field(default_factory=dict)  # an image for each toolchain of the host kind
+    shards: Annotated[int, Meta(ge=1, le=MOST_MATRIX_JOBS)] = 1  # the machines that compile each wheel
     build_runner: Words = ("self-hosted", "build")
     gpu_runner: Words = ("self-hosted", "gpu")  # the architecture is added as a further label
     publish_runner: Words = ("self-hosted", "publish")

@@ -4,6 +4,7 @@ import json
 
 from pipeline.build.request import Request
 from pipeline.project.loading import Project
+from pipeline.project.release import MOST_MATRIX_JOBS
 from pipeline.release.gates import required_suites
 from pipeline.release.matrix import target_label, targets
 from pipeline.support import templating
@@ -13,6 +14,16 @@ from pipeline.toolchain import provider_of
 
 def build_jobs(project: Project) -> list[dict[str, str]]:
     return [_job(project, request) for request in targets(project)]
+
+
+def shard_jobs(project: Project) -> list[dict[str, str]]:
+    count, builds = project.config.release.actions.shards, build_jobs(project)
+    if count * len(builds) > MOST_MATRIX_JOBS:
+        raise BadInput(
+            f"{len(builds)} targets with {count} shards each are more than GitHub's {MOST_MATRIX_JOBS} jobs.",
+            "Lower release > actions > shards in fork.yaml.",
+        )
+    return [job | {"shard": f"{number}/{count}"} for job in builds for number in range(1, count + 1)]
 
 
 def gpu_jobs(project: Project) -> list[dict[str, str]]:
@@ -26,7 +37,7 @@ def gpu_jobs(project: Project) -> list[dict[str, str]]:
 
 def release_workflow(project: Project) -> str:
     actions, suites = project.config.release.actions, required_suites(project)
-    for job in build_jobs(project):
+    for job in shard_jobs(project):
         if not provider_of(project, job["toolchain"]).brings_rocm and not job["container"]:
             raise BadInput(
                 f"Target {job['name']} needs an image that has ROCm.",

@@ -11,9 +11,10 @@ import msgspec
 
 from pipeline.project.suites import Selection, Suite
 from pipeline.suites.environment import Environment
-from pipeline.suites.results import LEFT_OUT, WHOLE, Shard, TestResult
+from pipeline.suites.results import LEFT_OUT, TestResult
 from pipeline.support.errors import Failed
 from pipeline.support.process import DISK_FULL, Finished, disk_full
+from pipeline.support.shards import WHOLE, Shard
 
 _LAST_WORDS = 20_000  # bytes of a dead process's output that go into the result
 _DUMP_ON_TIMEOUT = re.compile(r"^Timeout \([\d:., a-z]+\)!$", re.MULTILINE)

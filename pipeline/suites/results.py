@@ -14,11 +14,10 @@ from pipeline.support.console import duration
 from pipeline.support.errors import Failed, MachineLacks
 from pipeline.support.files import key_of, sha256_of
 from pipeline.support.results import WheelResult, load
+from pipeline.support.shards import WHOLE, Shard
 
 Status = Literal["passed", "failed", "not-run"]
-Shard = tuple[int, int]  # number, from 1, and count
 
-WHOLE: Shard = (1, 1)
 IMPORT = "::(import)"  # ends the id under which a file that cannot be imported is reported
 EMPTY_SHARD = "none of the tests that fell to this shard ran"
 LEFT_OUT = "Left out on this device: "  # starts the message of such a skipped test

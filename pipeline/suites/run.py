@@ -13,9 +13,7 @@ from pipeline.suites.results import (
     EMPTY_SHARD,
     IMPORT,
     LEFT_OUT,
-    WHOLE,
     Counts,
-    Shard,
     SuiteResult,
     TestMessage,
     definition_key,
@@ -27,6 +25,7 @@ from pipeline.support.console import warn
 from pipeline.support.errors import BadInput, unknown_name
 from pipeline.support.files import replacing, sha256_of, write_atomically
 from pipeline.support.results import results_folder, store
+from pipeline.support.shards import WHOLE, Shard
 from pipeline.toolchain import Toolchain
 from pipeline.toolchain.devices import THIS_MACHINE, Device
 

@@ -11,9 +11,10 @@ from pipeline.project.sets import in_range
 from pipeline.project.suites import KnownFailure, KnownFailures, Selection, Suite
 from pipeline.suites.environment import Abilities, Environment
 from pipeline.suites.execute import FileRun
-from pipeline.suites.results import Shard, TestResult
+from pipeline.suites.results import TestResult
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
+from pipeline.support.shards import Shard
 from pipeline.wheel.gpu_archs import GpuArch, covers, parse_archs
 
 _KNOWN_FAILURES = "suites/known-failures.yaml"

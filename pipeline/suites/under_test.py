@@ -10,13 +10,14 @@ from pipeline.project.loading import Project
 from pipeline.project.sets import in_range
 from pipeline.project.suites import KnownFailure, Suite
 from pipeline.suites.environment import Abilities, Environment, install
-from pipeline.suites.results import WHOLE, Shard, TestResult
+from pipeline.suites.results import TestResult
 from pipeline.suites.sources import TestFiles
 from pipeline.suites.suite import SuiteRun, applicable_failures, read_known_failures, unmet_need
 from pipeline.support.console import say
 from pipeline.support.errors import MachineLacks
 from pipeline.support.files import key_of
 from pipeline.support.folders import scratch_folder
+from pipeline.support.shards import WHOLE, Shard
 from pipeline.toolchain import Toolchain
 from pipeline.toolchain.devices import Device
 from pipeline.wheel.archive import Wheel, open_wheel

@@ -278,6 +278,8 @@ def test_a_failed_check_stops_the_build_before_the_compile(site):
         (["--profile", "quik"], 2, "Did you mean 'quick'"),
         (["--suite", "smok"], 2, "Did you mean 'smoke'"),
         (["--jobs", "0"], 2, "1 or more"),
+        (["--shard", "0/8"], 2, "counted from 1"),
+        (["--shard", "1/8", "--no-accelerate"], 2, "--no-accelerate does not go with --shard"),
         (["--all", "--line", "2.6"], 2, "does not go with --all"),
         (["--python", "3.1"], 4, "no python3.1"),
         (["--python", "2.1"], 4, "2.1"),

@@ -1,9 +1,41 @@
-from pipeline.build.watch import BuildWatcher
+import pytest
+
+from pipeline.build.costs import Costs, Forecast, cost_name, shipped_costs
+from pipeline.build.watch import BuildWatcher, Progress
+
+# As in PyTorch, the cheap files come first.
+SECONDS = {f"core/{at}.cpp": 2 for at in range(300)} | {f"hip/{at}.hip": 60 for at in range(100)}
 
 
-def test_no_time_is_promised_from_the_cheap_first_steps():
-    shown = []
-    watcher = BuildWatcher(shown.append)
-    for done in (1, 100, 500):
-        watcher.read(f"[{done}/1800] Building CXX object x.o\n")
-    assert [text.endswith(" left at this pace") for text in shown] == [False, False, True]
+def shown_while_building(names, built_earlier=(), slowness=1):
+    shown, now = [], [0]
+    forecast = Forecast(Costs(SECONDS), [f"x.dir/{name}.o" for name in built_earlier])
+    watcher = BuildWatcher(Progress(shown.append, forecast, lambda: now[0]).step)
+    for done, name in enumerate(names, 1):
+        now[0] += SECONDS[name] * slowness
+        watcher.read(f"[{done}/{len(names)}] Building object x.dir/{name}.o\n")
+    return shown
+
+
+@pytest.mark.parametrize(("slowness", "left"), [(1, "about 105 min left"), (0.5, "about 52 min left")])
+def test_the_time_left_weighs_the_files_to_come(slowness, left):
+    shown = shown_while_building(list(SECONDS), slowness=slowness)
+    assert "left" not in shown[0]
+    assert shown[139].endswith(left)
+
+
+def test_a_resumed_build_does_not_expect_what_it_has_built():
+    names = list(SECONDS)
+    assert shown_while_building(names[300:], names[:300])[49].endswith("about 49 min left")
+
+
+def test_a_rebuild_of_known_files_still_has_an_estimate():
+    assert shown_while_building(list(SECONDS)[:40], SECONDS)[19].endswith("about 5 min left")
+
+
+def test_a_kernel_has_one_name_however_it_is_compiled():
+    folder = "caffe2/CMakeFiles/torch_hip.dir/__/aten/src/ATen/native/hip"
+    outputs = [f"{folder}/./torch_hip_generated_Sort.hip.o", f"{folder}/Sort.hip.o"]
+    assert set(map(cost_name, outputs)) == {"hip/Sort.hip"}
+    assert "hip/Sort.hip" in shipped_costs().seconds
+    assert shipped_costs().of("new/file.hip.o") > shipped_costs().of("new/file.cpp.o")

@@ -11,7 +11,7 @@ from tests.helpers import CHECKOUT, torchfork
 LINE = {"torch": "2.6.0", "source": {"git": "x", "ref": "main"}}
 
 
-def project(containers=None, **matrix):
+def project(containers=None, shards=1, **matrix):
     config = {
         "format": 1,
         "lines": {"2.1": LINE, "2.14": LINE, "old": LINE | {"buildable": False}},
@@ -19,6 +19,7 @@ def project(containers=None, **matrix):
         "matrix": {"pythons": ["3.10", "3.13"], "archs": [["gfx90a", "gfx942"], ["gfx1100"]], **matrix},
         "release": {"actions": {"containers": {"host": "image:tag"} if containers is None else containers}},
     }
+    config["release"]["actions"]["shards"] = shards
     Path("fork.yaml").write_text(yaml.safe_dump(config))
 
 
@@ -41,6 +42,7 @@ def test_exclusions_and_githubs_format():
         ({"archs": [["gfx9a"]]}, "unknown architecture"),
         ({"lines": ["2.15"]}, "unknown line"),
         ({"containers": {}}, "needs an image"),
+        ({"shards": 33}, "more than GitHub's 256 jobs"),
     ],
 )
 def test_a_bad_matrix_is_refused(settings, said):
@@ -50,7 +52,7 @@ def test_a_bad_matrix_is_refused(settings, said):
 
 
 def test_the_workflow_publishes_once_and_expands_nothing_into_a_script():
-    project()
+    project(shards=2)
     jobs = yaml.safe_load(Path(torchfork("matrix", "--workflow", "--json").json["workflow"]).read_text())[
         "jobs"
     ]
@@ -71,6 +73,18 @@ def test_a_runner_that_lacks_a_gpu_blocks_only_stable(code, channel, goes_on):
     assert (subprocess.run(["bash", "-ec", script]).returncode == 0) == goes_on
 
 
+def test_shards_fan_out_and_the_build_runs_whatever_becomes_of_them():
+    project(shards=3, lines=["2.1"], pythons=["3.13"], archs=[["gfx942"]])
+    listed = json.loads(torchfork("matrix", "--github", "shards").stdout)["include"]
+    assert [job["shard"] for job in listed] == ["1/3", "2/3", "3/3"]
+    torchfork("matrix", "--workflow", "release.yml")
+    shard, build = map(yaml.safe_load(Path("release.yml").read_text())["jobs"].get, ("shard", "build"))
+    assert shard["continue-on-error"]
+    assert shard["steps"][-1]["run"].endswith('--shard "$SHARD"')
+    assert shard["steps"][-1]["env"]["SHARD"] == "${{ matrix.shard }}"
+    assert ("shard" in build["needs"], "needs.shard" in build["if"]) == (True, False)
+
+
 def test_the_shipped_workflow_is_what_the_template_gives():
     torchfork("matrix", "--workflow", "release.yml")
     assert Path("release.yml").read_text() == (CHECKOUT / ".github/workflows/release.yml").read_text()
@@ -78,6 +92,8 @@ def test_the_shipped_workflow_is_what_the_template_gives():
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_the_release_and_ci_workflows_pass_actionlint():
-    files = [f".github/workflows/{name}.yml" for name in ("release", "ci")]
+    project(shards=8, archs=[["gfx90a"]])
+    torchfork("matrix", "--workflow", "sharded.yml")
+    files = [Path("sharded.yml").absolute(), ".github/workflows/release.yml", ".github/workflows/ci.yml"]
     done = subprocess.run(["actionlint", *files], cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -1,0 +1,56 @@
+"""What each file cost in a recorded build from nothing: the weights of shards and of the time left."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from statistics import fmean, median
+
+SHIPPED = Path(__file__).with_name("costs.tsv")
+
+
+def cost_name(output: str) -> str:
+    """Such as hip/Sort.hip. It is the same for FindHIP and for CMake's HIP language, in whatever library."""
+    folder, name = os.path.split(os.path.normpath(output))
+    return f"{os.path.basename(folder)}/{re.sub(r'^.*_generated_', '', name).removesuffix('.o')}"
+
+
+class Costs:
+    def __init__(self, seconds: Mapping[str, float]) -> None:
+        self.seconds = seconds
+        self._usual = {
+            suffix: median(cost for name, cost in seconds.items() if name.endswith(suffix))
+            for suffix in {os.path.splitext(name)[1] for name in seconds}
+        }
+
+    def of(self, output: str) -> float:
+        """A file that the recorded build did not have counts as a usual one of its language."""
+        name = cost_name(output)
+        return self.seconds.get(name, self._usual.get(os.path.splitext(name)[1], 1))
+
+
+@cache
+def shipped_costs() -> Costs:
+    rows = (line.split("\t") for line in SHIPPED.read_text().splitlines() if not line.startswith("#"))
+    return Costs({name: float(seconds) for name, seconds in rows})
+
+
+class Forecast:
+    """ninja says how many steps are left, but not which. They are taken to be the recorded files that this
+    folder has not built yet, and beyond those, average ones."""
+
+    def __init__(self, costs: Costs, built_earlier: Iterable[str] = ()) -> None:
+        self._costs, self._done = costs, 0.0
+        earlier = set(map(cost_name, built_earlier))
+        self._pending = {name: cost for name, cost in costs.seconds.items() if name not in earlier}
+        self._average = fmean(costs.seconds.values())
+
+    def finished(self, output: str) -> None:
+        self._pending.pop(cost_name(output), None)
+        self._done += self._costs.of(output)
+
+    def seconds_left(self, spent: float, steps_left: int) -> float:
+        known = min(steps_left, len(self._pending))
+        cost = known and known * fmean(self._pending.values())
+        return spent / self._done * (cost + (steps_left - known) * self._average)

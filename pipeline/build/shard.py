@@ -1,0 +1,118 @@
+"""Compiling one share of a target's files into the compiler cache, for a later build to gather."""
+
+import os
+import re
+import shlex
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from pipeline.build.backend import backend_for
+from pipeline.build.compile import choose_jobs
+from pipeline.build.costs import Costs, shipped_costs
+from pipeline.build.launcher.headers import headers_for
+from pipeline.build.request import Request, check_request, resolve_target
+from pipeline.build.tools import REMOTE_CACHE, cache_folder, has_ccache
+from pipeline.build.units import Unit, Units
+from pipeline.build.workspace import Workspace, source_commit
+from pipeline.fork.series import make_fork
+from pipeline.project.loading import Project
+from pipeline.support.console import duration, say, status_line, warn, without_credentials
+from pipeline.support.errors import Failed, MachineLacks
+from pipeline.support.process import workers
+from pipeline.support.shards import Shard
+
+
+@dataclass(frozen=True)
+class CompiledShard:
+    target: str
+    shard: Shard
+    files: int
+    all_files: int
+    seconds: float
+    cache: str
+    errors: tuple[str, ...]
+
+    def text(self) -> str:
+        done = f"{self.files - len(self.errors)} of {self.all_files} files in {duration(self.seconds)}"
+        return "\n".join([*self.errors, "Shard {}/{}".format(*self.shard) + f": {done}, into {self.cache}"])
+
+
+def compile_shard(project: Project, request: Request, shard: Shard, jobs: int | None) -> CompiledShard:
+    started = time.monotonic()
+    check_request(project, request)
+    fork = make_fork(project, request.line_name, request.line, request.unpatched)
+    commit, target = fork.require_commit(), resolve_target(project, request)
+    if not has_ccache(target.toolchain):
+        raise MachineLacks(
+            f"A shard leaves its work in ccache, and toolchain {target.toolchain.name} has no recent one.",
+            "Install ccache there, or build without --shard.",
+        )
+    workspace = Workspace.of(target).aside("shard-{}-of-{}".format(*shard))
+    counters = workspace.folder / "ccache.log"
+    with workspace.held():
+        workspace.prepare(fork.repo, source_commit(fork, target), commit)
+        counters.write_bytes(b"")
+        backend = backend_for(workspace)
+        # Otherwise the server never gets what this machine has compiled before.
+        env = backend.env | {"CCACHE_RESHARE": "1", "CCACHE_STATSLOG": str(counters)}
+        units = Units(fork, workspace, replace(backend, env=env))
+        every = sorted(units.prepare(), key=partial(_header_group, units))
+        share = [every[at] for at in shares([unit.output for unit in every], shipped_costs(), shard)]
+        errors = _compile(units, share, jobs or choose_jobs(target.profile))
+        cache = _cache_reached(counters)
+        if not errors:  # a runner gets another shard each time, and their folders would fill its disk
+            shutil.rmtree(workspace.folder)
+    return CompiledShard(
+        target.name, shard, len(share), len(every), time.monotonic() - started, cache, errors
+    )
+
+
+def shares(outputs: Sequence[str], costs: Costs, shard: Shard) -> list[int]:
+    """The positions of a shard's files, the longest first. The list is cut into runs of equal cost, so
+    neighbours stay together, and every machine makes the same cuts without asking the others."""
+    (number, count), seconds = shard, list(map(costs.of, outputs))
+    total, before, chosen = sum(seconds), 0.0, []
+    for at, cost in enumerate(seconds):
+        if int((before + cost / 2) * count / total) == number - 1:
+            chosen.append(at)
+        before += cost
+    return sorted(chosen, key=lambda at: -seconds[at])
+
+
+def _header_group(units: Units, unit: Unit) -> tuple[object, ...]:
+    """A precompiled header serves the files of one library and instruction set that want the same list."""
+    tree = units.workspace.tree
+    headers = headers_for(str(tree / units.source_of(unit)), str(tree), shlex.split(unit.command))
+    capability = re.findall(r"-DCPU_CAPABILITY=(\w+)", unit.command)
+    return unit.output.partition(".dir/")[0], capability, headers, unit.output
+
+
+def _compile(units: Units, share: Sequence[Unit], jobs: int) -> tuple[str, ...]:
+    """One file's failure does not stop the rest, which the last build can still use."""
+
+    def error_of(unit: Unit) -> str:
+        try:
+            units.run(["sh", "-c", unit.command], units.source_of(unit))
+        except Failed as error:
+            return error.problem
+        return ""
+
+    say(f"Compiling {len(share)} files with {jobs} jobs")
+    errors = []
+    with workers(jobs) as pool, status_line() as show:
+        for error in pool.map(error_of, share):
+            errors.append(error)
+            show(f"  {len(errors)} of {len(share)} files")
+    return tuple(filter(None, errors))
+
+
+def _cache_reached(counters: Path) -> str:
+    remote = os.environ.get(REMOTE_CACHE, "")
+    if remote and re.search(rb"(?m)^remote_storage_(error|timeout)$", counters.read_bytes()):
+        warn("the cache server failed, so other machines will compile some of these files again")
+        remote = ""
+    return without_credentials(remote.partition("|")[0]) or str(cache_folder())

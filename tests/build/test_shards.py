@@ -1,0 +1,52 @@
+import shutil
+
+import pytest
+
+from pipeline.build.costs import shipped_costs
+from pipeline.build.shard import shares
+
+needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+
+
+@pytest.mark.parametrize("count", [1, 8, 32, 128, 5000])
+def test_each_file_falls_to_one_shard_and_shares_differ_by_no_more_than_a_file(count):
+    costs = shipped_costs()
+    outputs = [f"x.dir/{name}.o" for name in [*costs.seconds, "new/file.cu"]][:: 1 + count // 100]
+    parts = [shares(outputs, costs, (number, count)) for number in range(1, count + 1)]
+    assert sorted(at for part in parts for at in part) == list(range(len(outputs)))
+    seconds = list(map(costs.of, outputs))
+    assert max(sum(seconds[at] for at in part) for part in parts) <= sum(seconds) / count + max(seconds)
+
+
+@needs_ccache
+def test_the_last_build_gathers_the_shards_and_compiles_what_a_lost_one_had(site, cache_server):
+    remote = {"CCACHE_REMOTE_STORAGE": cache_server.url}
+    site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
+    [kept] = site.run("build", "--shard", "1/2", env=remote).json["results"]
+    assert (kept["all_files"], kept["cache"]) == (4, cache_server.url)
+    assert 0 < kept["files"] < 4
+    assert not list(site.home.glob("builds/*"))
+    assert not (site.root / "dist").exists()
+
+    site.home = site.folder / "the last machine"
+    gathered = site.build(env=remote).read_bytes()
+    assert (site.ccache("remote_storage_hit"), site.ccache("cache_miss")) == (
+        kept["files"],
+        4 - kept["files"],
+    )
+
+    for folder in ("builds", "ccache"):
+        shutil.rmtree(site.home / folder)
+    assert site.build().read_bytes() == gathered
+
+
+@needs_ccache
+def test_a_shard_goes_on_after_a_bad_file_and_says_when_the_server_is_dead(site, cache_server):
+    cache_server.close()
+    site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + nothing")
+    ran = site.run("build", "--shard", "1/1", code=1, env={"CCACHE_REMOTE_STORAGE": cache_server.url})
+    [result] = ran.json["results"]
+    [error] = result["errors"]
+    assert "aten/hip/kernel.hip is changed by fixes/kernel" in error
+    assert "the cache server failed" in ran.stderr
+    assert (result["cache"], site.ccache("cache_miss")) == (str(site.home / "ccache"), 3)
