@@ -23,7 +23,7 @@ PLACES = {"ATen/": "aten/src/ATen/", "c10/": "c10/", "torch/": "torch/"}
 HIPIFY = """
 import os, sys; sys.path.insert(0, "torch/utils")
 from hipify import hipify_python
-top, folders = os.getcwd(), ["aten/src/ATen/cuda", "aten/src/ATen/native/cuda", "c10/cuda"]
+top, folders = os.getcwd(), ["aten/src/ATen/cuda", "aten/src/ATen/native/cuda", "c10/cuda", "torch/headeronly"]
 hipify_python.hipify(top, output_directory=top, includes=[f"{top}/{folder}/*" for folder in folders])
 """
 
