@@ -23,7 +23,8 @@ PLACES = {"ATen/": "aten/src/ATen/", "c10/": "c10/", "torch/": "torch/"}
 HIPIFY = """
 import os, sys; sys.path.insert(0, "torch/utils")
 from hipify import hipify_python
-top, folders = os.getcwd(), ["aten/src/ATen/cuda", "aten/src/ATen/native/cuda", "c10/cuda", "torch/headeronly"]
+top = os.getcwd()
+folders = ["aten/src/ATen/cuda", "aten/src/ATen/native/cuda", "c10/cuda", "torch/headeronly"]
 hipify_python.hipify(top, output_directory=top, includes=[f"{top}/{folder}/*" for folder in folders])
 """
 
