@@ -95,5 +95,6 @@ def test_the_release_and_ci_workflows_pass_actionlint():
     project(shards=8, archs=[["gfx90a"]])
     torchfork("matrix", "--workflow", "sharded.yml")
     files = [Path("sharded.yml").absolute(), ".github/workflows/release.yml", ".github/workflows/ci.yml"]
-    done = subprocess.run(["actionlint", *files], cwd=CHECKOUT, capture_output=True, text=True)
+    command = ["actionlint", "-config-file", ".github/actionlint.yaml", *files]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
