@@ -26,9 +26,9 @@ for command in COMMANDS.split():
 def tests(session: nox.Session) -> None:
     """Run torchfork's own tests."""
     session.install("-e", ".[test]")
-    # Under PYTHONDONTWRITEBYTECODE, each of the thousands of commands in the tests would compile the source.
-    session.run("python", "-m", "compileall", "-q", "pipeline")
-    session.run("pytest", "-n", "auto", "--dist", "worksteal", *session.posargs)
+    # Without bytecode, each of the tests' commands would compile torchfork and pip from their source.
+    cached = {"PYTHONDONTWRITEBYTECODE": None}
+    session.run("pytest", "-n", "auto", "--dist", "worksteal", *session.posargs, env=cached)
 
 
 @nox.session
