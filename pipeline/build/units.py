@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 
 from pipeline.build.backend import Backend
 from pipeline.build.compile import explain_failure
+from pipeline.build.launcher.__main__ import unwrapped
 from pipeline.build.watch import BuildWatcher
 from pipeline.build.workspace import Workspace
 from pipeline.fork.series import Fork
@@ -60,9 +60,8 @@ class Units:
         return units
 
     def source_of(self, unit: Unit) -> str:
-        """Its path in the tree."""
-        path = os.path.relpath(self.workspace.build_folder / unit.file, self.workspace.tree)
-        return re.sub(r"^build/(.*\.cpp)\.DEFAULT\.cpp$", r"\1", path)  # a CPU kernel's copy
+        """Its path in the tree. For a CPU kernel's copy, that of the kernel, which may be generated."""
+        return os.path.relpath(unwrapped(str(self.workspace.build_folder / unit.file)), self.workspace.tree)
 
     def run(self, command: Command, source: str = "") -> str:
         """In the build folder. A failure that names no file is put down to `source`."""

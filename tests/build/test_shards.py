@@ -4,6 +4,9 @@ import pytest
 
 from pipeline.build.costs import shipped_costs
 from pipeline.build.shard import shares
+from pipeline.build.units import Unit, Units
+from pipeline.build.workspace import Workspace
+from tests.helpers import write_files
 
 needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
 
@@ -16,6 +19,13 @@ def test_each_file_falls_to_one_shard_and_shares_differ_by_no_more_than_a_file(c
     assert sorted(at for part in parts for at in part) == list(range(len(outputs)))
     seconds = list(map(costs.of, outputs))
     assert max(sum(seconds[at] for at in part) for part in parts) <= sum(seconds) / count + max(seconds)
+
+
+@pytest.mark.parametrize("kernel", ["aten/Kernel.cpp", "build/aten/Kernel.cpp"])
+def test_a_copy_for_an_instruction_set_stands_for_its_kernel_even_a_generated_one(tmp_path, kernel):
+    workspace, copy = Workspace(None, tmp_path), "aten/Kernel.cpp.AVX2.cpp"
+    write_files(workspace.build_folder, {copy: f'#include "{workspace.tree / kernel}"\n'})
+    assert Units(None, workspace, None).source_of(Unit("", copy, "")) == kernel
 
 
 @needs_ccache
