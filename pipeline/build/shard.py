@@ -21,7 +21,7 @@ from pipeline.build.workspace import Workspace, source_commit
 from pipeline.fork.series import make_fork
 from pipeline.project.loading import Project
 from pipeline.support.console import duration, say, status_line, warn, without_credentials
-from pipeline.support.errors import Failed, MachineLacks
+from pipeline.support.errors import MachineLacks
 from pipeline.support.process import workers
 from pipeline.support.shards import Shard
 
@@ -92,19 +92,10 @@ def _header_group(units: Units, unit: Unit) -> tuple[object, ...]:
 
 
 def _compile(units: Units, share: Sequence[Unit], jobs: int) -> tuple[str, ...]:
-    """One file's failure does not stop the rest, which the last build can still use."""
-
-    def error_of(unit: Unit) -> str:
-        try:
-            units.run(["sh", "-c", unit.command], units.source_of(unit))
-        except Failed as error:
-            return error.problem
-        return ""
-
     say(f"Compiling {len(share)} files with {jobs} jobs")
-    errors = []
+    commands, errors = [["sh", "-c", unit.command] for unit in share], []
     with workers(jobs) as pool, status_line() as show:
-        for error in pool.map(error_of, share):
+        for error in pool.map(units.error_of, commands, map(units.source_of, share)):
             errors.append(error)
             show(f"  {len(errors)} of {len(share)} files")
     return tuple(filter(None, errors))

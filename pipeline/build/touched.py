@@ -18,7 +18,6 @@ from pipeline.fork.hipify import neutral_path
 from pipeline.fork.series import Fork, patches_touching
 from pipeline.project.loading import Project
 from pipeline.support.console import say
-from pipeline.support.errors import Failed
 from pipeline.support.files import key_of, write_atomically
 from pipeline.support.process import Command, workers
 
@@ -98,13 +97,10 @@ def _includers(fork: Fork, paths: Iterable[str]) -> list[str]:
 
 def _error_of(units: Units, reached: Mapping[str, Sequence[str]], path: str, command: Command) -> str:
     say(f"Compiling {path}")
-    try:
-        units.run(command, path)
-    except Failed as error:
-        headers = [changed for changed, sources in reached.items() if path in sources and changed != path]
-        blame = (
-            f"It includes {each}, changed by {', '.join(patches_touching(units.fork, each))}."
-            for each in headers
-        )
-        return "\n".join([error.problem, *blame])
-    return ""
+    if not (error := units.error_of(command, path)):
+        return ""
+    headers = [changed for changed, sources in reached.items() if path in sources and changed != path]
+    blame = (
+        f"It includes {each}, changed by {', '.join(patches_touching(units.fork, each))}." for each in headers
+    )
+    return "\n".join([error, *blame])

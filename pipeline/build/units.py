@@ -15,6 +15,7 @@ from pipeline.build.watch import BuildWatcher
 from pipeline.build.workspace import Workspace
 from pipeline.fork.series import Fork
 from pipeline.support.console import say
+from pipeline.support.errors import Failed
 from pipeline.support.process import Command
 
 SOURCES = (".c", ".cc", ".cpp", ".cu", ".hip")
@@ -66,6 +67,14 @@ class Units:
     def run(self, command: Command, source: str = "") -> str:
         """In the build folder. A failure that names no file is put down to `source`."""
         return self._run(command, self.workspace.build_folder, source=source)
+
+    def error_of(self, command: Command, source: str) -> str:
+        """Empty where it compiles. One file's failure need not stop the rest."""
+        try:
+            self.run(command, source)
+        except Failed as error:
+            return error.problem
+        return ""
 
     def _run(self, command: Command, cwd: Path, stop_at: str = "", source: str = "") -> str:
         watcher = BuildWatcher()

@@ -27,6 +27,7 @@ def release_notes(
     entry: IndexEntry,
     earlier: Sequence[IndexEntry],
     install: str,
+    lacking: Sequence[str],
     untested: Sequence[str],
     waiver: str,
 ) -> str:
@@ -43,7 +44,7 @@ def release_notes(
         FILTERS,
         wheel=wheels.torch,
         others=wheels.others,
-        lacking=wheels.lacking(earlier),
+        lacking=lacking,
         previous=previous,
         categories=dict(sorted(categories.items())),
         install=install,

@@ -104,14 +104,15 @@ class Channel:
         """torch goes in last, so that it is never listed without what it pins."""
         index, torch, install = self._index(wheels), wheels.torch, self._install_command(wheels)
         entry, earlier, others = _entry(torch, project), index.entries(), []
-        notes = release_notes(wheels, entry, earlier, install, _untested(torch, project), waiver)
+        lacking = wheels.lacking(earlier)
+        notes = release_notes(wheels, entry, earlier, install, lacking, _untested(torch, project), waiver)
         for other in wheels.others:
             listed = _entry(other, project)
             is_new = index.add(other.path, listed, other.metadata, notes_beside_torch(other, install))
             others.append(Published(index, listed, is_new, install))
         is_new = index.add(torch.path, entry, torch.metadata, notes)
         beside = [each.entry for each in others]
-        return [Published(index, entry, is_new, install, wheels.lacking(earlier), beside), *others]
+        return [Published(index, entry, is_new, install, lacking, beside), *others]
 
     def _install_command(self, wheels: WheelSet) -> str:
         """Dependencies come from the public index. It bars `+` versions, so only those are safe as pins."""
