@@ -244,6 +244,50 @@ suites:
       - file: training.py
       - file: all_to_all.py
 
+# Built against the torch wheel: `torchfork build --companion all`. docs/companions.md describes these keys.
+companions:
+  torchvision:
+    lines:
+      "2.6":
+        version: 0.21.0
+        source:
+          debian: pytorch-vision=0.21.0-3
+          suite: trixie
+          upstream_only: true
+          sha256: 0a4a967bbb7f9810f792cd0289a07fb98c8fb5d1303fae8b63e3a6b05d720058
+        packages: [libjpeg62-turbo-dev, libpng-dev]
+        build_requirements: ["setuptools<80"]  # its setup.py imports pkg_resources
+        env:
+          FORCE_CUDA: 1  # the GPU operators, also on a machine that has no GPU
+          TORCHVISION_USE_WEBP: 0
+    suites:
+      smoke:
+        tests:
+          - file: vision_smoke.py
+      gpu:
+        gpus: 1
+        tests:
+          - file: vision_operators.py
+  torchaudio:
+    lines:
+      "2.6":
+        version: 2.6.0
+        source:
+          debian: pytorch-audio=2.6.0-1
+          suite: trixie
+          sha256: 3335d8fcf58c26acf3c628d751103b59226e01c91847ce56efb2a4e7ae8351ef
+          packaging_sha256: 9fce900503c6746d5963937d7d09e11adf755ec1d95045720027abff456587a5
+        build_requirements: ["cmake<4", ninja]
+        requirements: [soundfile]  # reads and writes files, in place of SoX and FFmpeg
+        env:
+          BUILD_SOX: 0
+          USE_FFMPEG: 0
+          USE_ROCM: 0  # this release has no HIP kernels, and the switch only looks for an older ROCm
+    suites:
+      smoke:
+        tests:
+          - file: audio_smoke.py
+
 devices:
   emulated-mi300x:
     emulator: {model: gfx942_cdna3_kmd, gpus: 2}
@@ -296,6 +340,7 @@ devices:
 matrix:
   lines: ["2.6"]
   archs: [[gfx90a, gfx942]]
+  companions: [all]
 
 release:
   suites: [smoke, core, gloo, gpu, multi-gpu]

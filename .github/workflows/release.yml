@@ -69,7 +69,10 @@ jobs:
 
       - env:
           LINE: ${{ matrix.line }}
-        run: torchfork verify --line "$LINE" --results results
+          COMPANIONS: ${{ matrix.companions }}
+        run: |
+          torchfork verify --line "$LINE" --results results
+          for name in $COMPANIONS; do torchfork verify --line "$LINE-$name" --results results; done
       - uses: actions/upload-artifact@v4
         with:
           name: results-verify-${{ matrix.name }}
@@ -104,9 +107,11 @@ jobs:
           ARCHS: ${{ matrix.archs }}
           PROFILE: ${{ matrix.profile }}
           CCACHE_REMOTE_STORAGE: ${{ secrets.CCACHE_REMOTE_STORAGE }}
+          COMPANIONS: ${{ matrix.companions }}
         run: >-
+          also=(); for name in $COMPANIONS; do also+=(--companion "$name"); done;
           torchfork build --line "$LINE" --toolchain "$TOOLCHAIN" --python "$PYTHON" --arch "$ARCHS"
-          --profile "$PROFILE" --results results --suite smoke --suite core --suite gloo
+          --profile "$PROFILE" "${also[@]}" --results results --suite smoke --suite core --suite gloo
 
       - uses: actions/upload-artifact@v4
         with:
@@ -153,11 +158,10 @@ jobs:
           PYTHON: ${{ matrix.container && matrix.python && format('python{0}', matrix.python) || '' }}
           CHANNEL: ${{ inputs.channel }}
         # Exit code 4 means that this runner lacks something, such as a second GPU. Only stable needs it all.
-        run: >-
-          torchfork test dist/*/*.whl --python "$PYTHON"
-          --results results --suite gpu --suite multi-gpu
-          || test "$?:$CHANNEL" = 4:dev
-
+        run: |
+          try() { torchfork test "$@" --python "$PYTHON" --results results || test "$?:$CHANNEL" = 4:dev; }
+          try dist/*/torch-*.whl --suite gpu --suite multi-gpu
+          for wheel in dist/*/torchvision-*.whl; do [ ! -e "$wheel" ] || try "$wheel" --suite gpu; done
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

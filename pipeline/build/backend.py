@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.build.tools import SETUPTOOLS_OPTIONS
+from pipeline.build.target import TorchWheel
 from pipeline.build.workspace import Workspace
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput, Failed, MachineLacks
@@ -28,22 +28,22 @@ class Backend:
 
 def backend_for(workspace: Workspace) -> Backend:
     name, requirements = _build_system(workspace.tree)
-    toolchain = workspace.target.toolchain
-    python, env = toolchain.python, {**workspace.target.settings, "NINJA_STATUS": "[%f/%t] "}
+    target, toolchain = workspace.target, workspace.target.toolchain
+    python, env = toolchain.python, {**target.settings, "NINJA_STATUS": "[%f/%t] "}
     options = []
-    if name.startswith("scikit_build_core"):
+    if name.startswith("scikit_build_core") and not target.torch:
         options += [
             f"-Cbuild-dir={workspace.build_folder}",
             f"-Ccmake.define.CMAKE_PROJECT_INCLUDE={workspace.hook}",
         ]
         env["SKBUILD_NINJA_MAKE_FALLBACK"] = "false"  # progress, timing and `verify --compile` need ninja
     else:
-        env["CMAKE_PROJECT_INCLUDE"] = str(workspace.hook)  # setup.py hands every CMAKE_* on
-        env["DIST_EXTRA_CONFIG"] = str(workspace.hook.with_name(SETUPTOOLS_OPTIONS))
-    if missing := toolchain.missing_build_requirements(name, ["build", *requirements]):
+        env |= workspace.tool_settings()
+    stated = ["build", *requirements, *target.build_requirements]
+    if missing := stated if target.torch else toolchain.missing_build_requirements(name, stated):
         venv = workspace.folder / "environment"
         python, env["PATH"] = str(venv / "bin/python"), f"{venv}/bin:{toolchain.environment(env)['PATH']}"
-        _install_stated(toolchain, venv, missing)
+        _install_stated(toolchain, venv, missing, target.torch)
         _install_asked_for(workspace, venv, env)
     # An isolated environment would lie at a new path on each run, and so recompile everything. -I keeps
     # the tree's own build/ folder from being taken for the module of that name.
@@ -64,12 +64,16 @@ def _build_system(tree: Path) -> tuple[str, list[str]]:
     return table.get("build-backend", "setuptools.build_meta"), table.get("requires", ["setuptools", "wheel"])
 
 
-def _install_stated(toolchain: Toolchain, venv: Path, requirements: Sequence[str]) -> None:
-    stamp = venv / key_of(requirements, toolchain.python, toolchain.key)
+def _install_stated(
+    toolchain: Toolchain, venv: Path, requirements: Sequence[str], torch: TorchWheel | None
+) -> None:
+    stamp = venv / key_of(requirements, toolchain.python, toolchain.key, torch and torch.identity.sha256)
     if not stamp.exists():
         say("Installing the build's requirements")
         toolchain.create_venv(venv)
-        _install(toolchain, venv, requirements)
+        _install(toolchain, venv, requirements, torch)
+        if torch:
+            toolchain.let_load_rocm(venv)
         write_atomically(stamp, "")
 
 
@@ -85,12 +89,13 @@ def _install_asked_for(workspace: Workspace, venv: Path, env: Mapping[str, str])
                 f"The full log is {workspace.log}. Mend the cause and run the same command.",
             )
         if requirements := json.loads(answer.read_bytes()):
-            _install(workspace.target.toolchain, venv, requirements)
+            _install(workspace.target.toolchain, venv, requirements, workspace.target.torch)
         write_atomically(stamp, "")
 
 
-def _install(toolchain: Toolchain, venv: Path, requirements: Sequence[str]) -> None:
-    if (installed := toolchain.pip_install(venv, requirements)).code:
+def _install(toolchain: Toolchain, venv: Path, requirements: Sequence[str], torch: TorchWheel | None) -> None:
+    """With the torch wheel each time, or a requirement on torch would bring another."""
+    if (installed := toolchain.pip_install(venv, requirements, [torch.path] if torch else [])).code:
         raise MachineLacks(
             f"pip could not install the build's requirements:\n{installed.tail}",
             "Check the network and pip's configuration, then run the same command again.",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pipeline.build.doctor import examine, require_healthy
 from pipeline.build.target import BuildTarget
 from pipeline.project.fork_yaml import Line
-from pipeline.project.loading import Project
+from pipeline.project.loading import TORCH, Project
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.versions import major_minor
@@ -21,6 +21,7 @@ class Request:
     profile: str = "release"
     python: str | None = None  # major.minor, or an interpreter on the host
     unpatched: bool = False
+    companions: tuple[str, ...] = ()
 
     @property
     def toolchain_name(self) -> str:
@@ -30,6 +31,12 @@ class Request:
 def check_request(project: Project, request: Request) -> None:
     """All that can be refused before anything is downloaded."""
     provider, profile = provider_of(project, request.toolchain_name), project.profile(request.profile)
+    if project.package != TORCH:
+        raise BadInput(
+            f"{project.package} is compiled only against a torch wheel.",
+            f"Run `torchfork build --line {project.torch_line_name(request.line_name)} "
+            f"--companion {project.package}`.",
+        )
     if not request.line.buildable:
         problem = f"Line {request.line_name} cannot be built. {request.line.note}"
         raise BadInput(problem.strip(), "Choose another with --line.")
@@ -62,7 +69,7 @@ def resolve_target(project: Project, request: Request) -> BuildTarget:
 
 
 def _require_compiler_knows(toolchain: Toolchain, archs: tuple[str, ...]) -> None:
-    hipcc = f"{toolchain.env['ROCM_PATH']}/bin/hipcc"
+    hipcc = toolchain.hipcc
     targets = [f"--offload-arch={arch}" for arch in archs]
     probe = toolchain.run(
         [hipcc, *targets, "-nogpuinc", "-fsyntax-only", "-x", "hip", "/dev/null"], check=False

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -10,6 +11,7 @@ from pipeline.project.fork_yaml import Line, Profile
 from pipeline.support import machine
 from pipeline.support.errors import BadInput, unknown_name
 from pipeline.toolchain import Toolchain
+from pipeline.wheel.provenance import BuiltAgainst
 
 DEFAULT_ARCH = "gfx90a"
 
@@ -25,8 +27,17 @@ _LATER_ARCH = re.compile(r"gfx(11[5-9]\d|1[2-9]\d[0-9a-f]|1[2-9](-\d)?-generic)"
 _FEATURES = re.compile(r"(:sramecc[+-])?(:xnack[+-])?")
 
 # Defaults that fork.yaml may change, and settings that it may not.
-_DEFAULTS = {"BUILD_TEST": "0", "USE_CCACHE": "0", "CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
+DEFAULT_SETTINGS = {"BUILD_TEST": "0", "USE_CCACHE": "0", "CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
 _FIXED = {"USE_ROCM": "1", "USE_CUDA": "0", "USE_XPU": "0", "PYTORCH_BUILD_NUMBER": "1"}
+
+
+@dataclass(frozen=True)
+class TorchWheel:
+    """The wheel that a companion is built against."""
+
+    path: Path
+    identity: BuiltAgainst
+    toolchain: Toolchain  # without a companion's packages
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,7 @@ class BuildTarget:
     unpatched: bool = False
     required_features: tuple[str, ...] = ()
     partial: bool = False  # from --without or --until
+    torch: TorchWheel | None = None  # for a companion
 
     @property
     def workspace_name(self) -> str:
@@ -65,10 +77,20 @@ class BuildTarget:
         return f"{Version(self.line.torch).public}+{local}"
 
     @property
+    def requirements(self) -> list[str]:
+        """Added to the wheel's own."""
+        return list(self.line.requirements)
+
+    @property
+    def build_requirements(self) -> tuple[str, ...]:
+        """Added to those of pyproject.toml."""
+        return ()
+
+    @property
     def settings(self) -> dict[str, str]:
         """The environment that PyTorch's build reads."""
         return {
-            **_DEFAULTS,
+            **DEFAULT_SETTINGS,
             **self.toolchain.env,
             **self.line.env,
             **self.profile.env,

@@ -35,7 +35,7 @@ def launcher_key() -> str:
 
 def install_tools(target: BuildTarget, folder: Path, accelerate: bool) -> None:
     """Into `folder`/tools. Only what differs is written: CMake configures again when the hook is touched."""
-    tools, hipcc = folder / "tools", f"{target.toolchain.env['ROCM_PATH']}/bin/hipcc"
+    tools = folder / "tools"
     files = {f"launcher/{file.name}": file.read_text() for file in LAUNCHER.glob("*.py")}
     files[HOOK.name] = HOOK.read_text()
     files[SETUPTOOLS_OPTIONS] = "[bdist_wheel]\ncompression = stored\n"  # the package stage compresses
@@ -43,9 +43,9 @@ def install_tools(target: BuildTarget, folder: Path, accelerate: bool) -> None:
         {
             "optimise": target.profile.optimise,
             "accelerate": accelerate,
-            "ccache": _ccache_settings(target, folder, hipcc) if accelerate else {},
+            "ccache": _launcher_cache(target, folder) if accelerate else {},
             "archs": target.archs,
-            "hipcc": hipcc,
+            "hipcc": target.toolchain.hipcc,
             "tree": str(folder / "tree"),
             "precompiled": str(folder / "precompiled"),
         }
@@ -65,22 +65,27 @@ def has_ccache(toolchain: Toolchain) -> bool:
     return found is not None and (int(found[1]), int(found[2])) >= _OLDEST_CCACHE
 
 
-def _ccache_settings(target: BuildTarget, folder: Path, hipcc: str) -> dict[str, str]:
+def _launcher_cache(target: BuildTarget, folder: Path) -> dict[str, str]:
     compiler = target.settings.get("CXX", "c++")
-    host_compiler = _version_text(target.toolchain, compiler)
-    if "clang" not in host_compiler:
+    if "clang" not in _version_text(target.toolchain, compiler):
         say(f"{compiler} is not clang, so host code is compiled without precompiled headers")
+    settings = ccache_settings(target, folder)
+    return settings and settings | {"CCACHE_PREFIX": "torchfork-uncached"}
+
+
+def ccache_settings(target: BuildTarget, folder: Path) -> dict[str, str]:
+    """Empty where there is no ccache."""
     if not has_ccache(target.toolchain):
         say("There is no ccache {}.{} or newer, so nothing is cached".format(*_OLDEST_CCACHE))
         return {}
-    others = [_version_text(target.toolchain, each) for each in (target.settings.get("CC", "cc"), hipcc)]
+    programs = (target.settings.get("CXX", "c++"), target.settings.get("CC", "cc"), target.toolchain.hipcc)
+    host_compiler, *others = (_version_text(target.toolchain, each) for each in programs)
     compilers = (target.toolchain.key, host_compiler, others)
     return {
         "CCACHE_DIR": str(cache_folder()),
         "CCACHE_BASEDIR": str(folder),
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_DEPEND": "1",  # a preprocessor run would cost half of what precompiled headers save
-        "CCACHE_PREFIX": "torchfork-uncached",
         "CCACHE_COMPILERCHECK": f"string:{key_of(compilers, launcher_key())}",
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",  # nothing else writes to the tree
     }

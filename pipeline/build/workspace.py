@@ -8,12 +8,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from pipeline.build.launcher.__main__ import SUBSETS
 from pipeline.build.launcher.precompiled import FALLBACKS
 from pipeline.build.network import network_settings
 from pipeline.build.target import BuildTarget
-from pipeline.build.tools import HOOK, REMOTE_CACHE, cache_folder, install_tools, launcher_key
+from pipeline.build.tools import (
+    HOOK,
+    REMOTE_CACHE,
+    SETUPTOOLS_OPTIONS,
+    cache_folder,
+    install_tools,
+    launcher_key,
+)
 from pipeline.fork.series import Fork
 from pipeline.support.console import say
 from pipeline.support.files import key_of, locked, write_atomically
@@ -62,7 +70,7 @@ class Workspace:
     accelerate: bool = True
 
     @classmethod
-    def of(cls, target: BuildTarget, accelerate: bool = True) -> "Workspace":
+    def of(cls, target: BuildTarget, accelerate: bool = True) -> Self:
         """A plain build has a folder of its own, so that it takes no accelerated object."""
         return cls(
             target, home("builds", target.workspace_name + ("" if accelerate else "-plain")), accelerate
@@ -95,7 +103,10 @@ class Workspace:
     @property
     def inputs_key(self) -> str:
         """What decides both the configuration and the wheel, besides the source."""
-        return key_of(self.target.settings, self._compiler_key, HOOK.read_text())
+        against = (
+            [self.target.torch.identity.sha256, self.target.build_requirements] if self.target.torch else []
+        )
+        return key_of(self.target.settings, self._compiler_key, HOOK.read_text(), *against)
 
     @property
     def _compiler_key(self) -> str:
@@ -104,6 +115,13 @@ class Workspace:
 
     def configured_features(self) -> tuple[str, ...]:
         return tuple((self.build_folder / "torchfork-features.txt").read_text().split())
+
+    def tool_settings(self) -> dict[str, str]:
+        """What puts torchfork's tools into the build. setup.py hands every CMAKE_* on."""
+        return {
+            "CMAKE_PROJECT_INCLUDE": str(self.hook),
+            "DIST_EXTRA_CONFIG": str(self.hook.with_name(SETUPTOOLS_OPTIONS)),
+        }
 
     def arch_subsets(self) -> tuple[tuple[str, ...], ...]:
         """Each list of GPUs, other than the target's, that the build has asked the compiler for."""
@@ -123,8 +141,7 @@ class Workspace:
         for pattern in _REMADE:
             for file in self.tree.glob(pattern):
                 file.unlink()
-        sync_folder(repo, commit, self.tree, self.folder / "index")
-        self._name_commit(fork_commit)
+        self.check_out(repo, commit, fork_commit)
         install_tools(self.target, self.folder, self.accelerate)
         for failure in self.folder.glob("precompiled/*.failed"):  # the headers may have been mended since
             failure.unlink()
@@ -165,8 +182,9 @@ class Workspace:
     def _changed(self, name: str, value: str) -> bool:
         return not (self.folder / name).exists() or (self.folder / name).read_text() != value
 
-    def _name_commit(self, fork_commit: str) -> None:
-        """Just enough of a repository for `git rev-parse HEAD`, which becomes torch.version.git_version."""
+    def check_out(self, repo: Repository, commit: str, fork_commit: str) -> None:
+        sync_folder(repo, commit, self.tree, self.folder / "index")
+        # Just enough of a repository for `git rev-parse HEAD`, which becomes torch.version.git_version.
         for folder in ("objects", "refs"):
             (self.tree / ".git" / folder).mkdir(parents=True, exist_ok=True)
         write_atomically(self.tree / ".git/HEAD", f"{fork_commit}\n")

@@ -88,7 +88,7 @@ def _into_set(arguments: Namespace) -> Outcome:
     from pipeline.maintain.store import check_destination
     from pipeline.project.loading import Project
 
-    project, line, target = Project.current(), arguments.line, ""
+    project, line, target = Project.current(arguments.line), arguments.line, ""
     check_destination(project, arguments.into, line)
     if arguments.repo or arguments.onto:
         repo, target = Repository.open(arguments.repo or Path()), arguments.onto or "HEAD"

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project = Project.current()
+    project = Project.current(arguments.line)
     name = project.line_name(arguments.line)
     if sum(map(bool, (arguments.command, arguments.check, arguments.suite))) != 1:
         raise BadInput("Say what to test.", "Give one of: -- COMMAND, --check SET/NAME, --suite NAME.")

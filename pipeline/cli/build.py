@@ -1,6 +1,8 @@
 """`torchfork build`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -11,7 +13,7 @@ from pipeline.build.target import choose_archs
 from pipeline.checks.output import verification_json
 from pipeline.cli.line_options import add_line_options, chosen_line, chosen_project
 from pipeline.cli.outcome import Outcome
-from pipeline.project.loading import Project
+from pipeline.project.loading import TORCH, Project
 from pipeline.release.matrix import target_label, targets
 from pipeline.release.recreate import request_from_wheel
 from pipeline.release.stages import Options, Produced, produce
@@ -39,6 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     instead = parser.add_mutually_exclusive_group().add_argument
     instead("--all", action="store_true", help="every target of the matrix")
     instead("--from", dest="wheel", type=Path, metavar="WHEEL", help="the fork and target of that wheel")
+    add("--companion", action="append", default=[], help="also build this one, or `all`; repeatable")
     add("--suite", action="append", default=[], help="a suite to run after the smoke test; repeatable")
     add("--device", help="a device of fork.yaml, for the suites (default: this machine's GPUs)")
     add("--jobs", type=int, metavar="N", help="compilers at a time (default: by cores and free memory)")
@@ -58,7 +61,7 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.all or arguments.wheel:
         _refuse(arguments, _CHOOSE_THE_TARGET, "--all" if arguments.all else "--from")
     if arguments.shard is not None:
-        _refuse(arguments, "all suite device no_accelerate results", "--shard")
+        _refuse(arguments, "all companion suite device no_accelerate results", "--shard")
         shard = parse_shard(arguments.shard)
         done = compile_shard(project, _request(project, arguments), shard, arguments.jobs)
         data = {"ok": not done.errors, "results": [msgspec.to_builtins(done)]}
@@ -72,9 +75,11 @@ def run(arguments: Namespace) -> Outcome:
         device=device_of(project, arguments.device),
     )
     if arguments.all:
-        outcomes = [_attempt(project, request, options) for request in targets(project)]
+        requests = [_with_companions(project, each, arguments) for each in targets(project)]
+        outcomes = [each for request in requests for each in _attempt(project, request, options)]
     else:
-        outcomes = [_present(produce(project, _request(project, arguments), options))]
+        request = _with_companions(project, _request(project, arguments), arguments)
+        outcomes = list(map(_present, produce(project, request, options)))
     code = next((outcome.exit_code for outcome in outcomes if outcome.exit_code), 0)
     data = {"ok": not code, "results": [outcome.data for outcome in outcomes]}
     return Outcome(data, "\n\n".join(outcome.text for outcome in outcomes), code)
@@ -95,12 +100,23 @@ def _request(project: Project, arguments: Namespace) -> Request:
     )
 
 
-def _attempt(project: Project, request: Request, options: Options) -> Outcome:
+def _with_companions(project: Project, request: Request, arguments: Namespace) -> Request:
+    found = project.companions_of(request.line_name, [*request.companions, *arguments.companion])
+    lacking = [name for name in arguments.companion if name not in ("all", *found)]
+    if lacking and not arguments.all and project.package == TORCH:
+        raise BadInput(
+            f"{lacking[0]} has no source for line {request.line_name}.",
+            f"Add one in fork.yaml, under companions > {lacking[0]} > lines.",
+        )
+    return replace(request, companions=tuple(found))
+
+
+def _attempt(project: Project, request: Request, options: Options) -> Iterator[Outcome]:
     """One target's failure must not stop the rest."""
     label = target_label(request)
     say(f"Building {label}")
     try:
-        return _present(produce(project, request, options))
+        yield from map(_present, produce(project, request, options))
     except TorchforkError as error:
         say(f"error: {error}")
         data = {
@@ -108,7 +124,7 @@ def _attempt(project: Project, request: Request, options: Options) -> Outcome:
             "ok": False,
             "error": {"message": error.problem, "next_step": error.next_step},
         }
-        return Outcome(data, f"{label} failed: {error}", error.exit_code)
+        yield Outcome(data, f"{label} failed: {error}", error.exit_code)
 
 
 def _present(produced: Produced) -> Outcome:

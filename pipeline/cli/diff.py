@@ -20,7 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     project, words = Project.current(), (arguments.old, arguments.new)
-    line = arguments.line or next((word for word in words if word in project.config.lines), None)
+    line = arguments.line or next(
+        (word for word in words if word in project.for_line(word).config.lines), None
+    )
     rows = list(differences(*(series_named(project, word, line) for word in words)))
     data = {
         kind: [name for each, name, _ in rows if each == kind] for kind in ("added", "dropped", "changed")

@@ -16,12 +16,14 @@ def add_branch_options(parser: ArgumentParser) -> None:
     layer.add_argument("--after-hipify", action="store_true", help="the patches that follow hipify")
 
 
-def chosen_branch(project: Project, arguments: Namespace) -> tuple[str, Layer]:
-    layer = Layer(arguments.submodule.rstrip("/"), arguments.after_hipify)
+def chosen_branch(arguments: Namespace) -> tuple[Project, str, Layer]:
+    line, layer = arguments.line, Layer(arguments.submodule.rstrip("/"), arguments.after_hipify)
+    project = Project.current()
     here = opened_here(project)
-    if here and layer == Layer() and arguments.line in (None, here.line):
-        return project.line_name(here.line), here.layer
-    return project.line_name(arguments.line), layer
+    if here and layer == Layer() and line in (None, here.line):
+        line, layer = here.line, here.layer
+    project = project.for_line(line)
+    return project, project.line_name(line), layer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,8 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project = Project.current()
-    branch = open_branch(project, *chosen_branch(project, arguments), arguments.restart)
+    branch = open_branch(*chosen_branch(arguments), arguments.restart)
     text = [f"Line {branch.line} is the branch `{BRANCH}` in {branch.folder}, on top of the tag `base`."]
     if branch.has_edits:
         text.append("It has work that is not exported yet, and was left as it is.")

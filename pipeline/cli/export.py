@@ -8,7 +8,6 @@ from pipeline.cli.outcome import Outcome
 from pipeline.cli.stop_options import reason
 from pipeline.maintain.export import Options, export
 from pipeline.patching.landing import landing_json
-from pipeline.project.loading import Project
 from pipeline.support.errors import BadInput
 
 
@@ -31,8 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project = Project.current()
-    line, layer = chosen_branch(project, arguments)
+    project, line, layer = chosen_branch(arguments)
     if arguments.reason and not arguments.drop:
         raise BadInput("--reason has no effect here.", "Add --drop PATCH, or leave it out.")
     options = Options(

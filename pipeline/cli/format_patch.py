@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project = Project.current()
+    project = Project.current(arguments.line)
     fork = make_fork(project, project.line_name(arguments.line))
     fork.require_commit()
     landed = {patch_name(each.name) for each in fork.patches if each.commit}

@@ -30,7 +30,7 @@ def add_line_options(parser: ArgumentParser) -> None:
 
 
 def chosen_project(arguments: Namespace) -> Project:
-    return part_of(Project.current(), arguments.without, arguments.until)
+    return part_of(Project.current(arguments.line), arguments.without, arguments.until)
 
 
 def chosen_line(project: Project, arguments: Namespace) -> tuple[str, Line]:

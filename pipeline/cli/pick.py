@@ -113,7 +113,7 @@ def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
     from pipeline.maintain.store import check_destination
     from pipeline.project.loading import Project
 
-    project, line = Project.current(), arguments.line
+    project, line = Project.current(arguments.line), arguments.line
     check_destination(project, arguments.into, line)
     repo = source = Repository.open(arguments.repo or Path())
     selection, options = _select(repo, arguments), _options(repo, arguments)
@@ -145,7 +145,7 @@ def _list_candidates(arguments: argparse.Namespace) -> Outcome:
     from pipeline.maintain.pick.survey import find_upstream, survey
     from pipeline.project.loading import Project
 
-    project = Project.current()
+    project = Project.current(arguments.line)
     line = project.line_name(arguments.line)
     clone = Repository.open(arguments.repo) if arguments.repo else None
     upstream = find_upstream(project, line, clone, arguments.remote, arguments.source, arguments.github)

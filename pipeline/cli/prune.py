@@ -13,10 +13,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--delete", action="store_true", help="delete them and their entries (default: list them)"
     )
+    parser.add_argument("--line", help="a line of a companion, to prune its sets instead of torch's")
 
 
 def run(arguments: Namespace) -> Outcome:
-    pruned = prune(Project.current(), arguments.delete)
+    pruned = prune(Project.current(arguments.line), arguments.delete)
     listing = table([*pruned.unused.items(), *pruned.kept.items()]) or "Every patch file is used."
     ending = (
         [pruned.saved.text()]

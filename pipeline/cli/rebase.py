@@ -47,5 +47,5 @@ def run(arguments: Namespace) -> Outcome:
     request = request_from(arguments, getattr(arguments, "as"))
     if not (request.onto or request.source):
         raise BadInput("--onto is needed.", "To refresh a line on its own base, give the line's name.")
-    project = Project.current()
+    project = Project.current(arguments.line)
     return rebased_outcome(rebase.start(project, request, arguments.dry_run, arguments.accept_suggestions))

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> Outcome:
     ]
     if hosted and (foreign := [each for each in candidates if each.is_torch and not each.provenance]):
         raise BadInput(f"{foreign[0].path.name} names no fork commit to tag.", "Leave out --github.")
-    published = channel.publish(candidates, project, arguments.waive_gpu.strip())
+    published = channel.publish(candidates, arguments.waive_gpu.strip())
     uploader = hosted and Uploader(hosted, project, prerelease=channel.name == "dev")
     wheels, lines, page = [], [], None
     for each in published:
@@ -79,9 +79,7 @@ def _check(arguments: Namespace, channel: Channel) -> None:
 
 def _built_wheels(project: Project) -> list[Path]:
     if wheels := sorted(
-        each
-        for each in project.dist_folder.glob("*/torch-*.whl")
-        if not each.parent.name.endswith("-partial")
+        each for each in project.dist_folder.glob("*/*.whl") if not each.parent.name.endswith("-partial")
     ):
         return wheels
     raise BadInput("There is no wheel under dist/.", "Run `torchfork build` first, or name a wheel.")

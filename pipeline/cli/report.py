@@ -31,6 +31,7 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.wheel:
         with open_wheel(arguments.wheel) as wheel:
             line = line or (wheel.provenance and wheel.provenance.line)
+    project = project.for_line(line)
     fork = make_fork(project, project.line_name(line))
     path = (arguments.output or project.dist_folder / "report.html").absolute()
     write_report(path, project, fork, arguments.wheel, arguments.results, triage)

@@ -20,7 +20,7 @@ def resume(arguments: Namespace, command: str, reason: str = "") -> Outcome:
             stopped.forget(project)
         return Outcome({"aborted": found}, "Given up." if found else "No rebase or import is in progress.")
     answer = stopped.Answer(arguments.skip, reason, arguments.accept_suggestions)
-    with drafting(project) as draft:
+    with drafting(project.for_line(progress.load(project).line)) as draft:
         job = progress.load(project)
         lines = (job.move.line, job.move.new_line) if isinstance(job, progress.Rebasing) else (job.line,)
         if arguments.line not in (None, *lines):

@@ -22,14 +22,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    project, request = Project.current(), request_from(arguments)
+    project, request = Project.current(arguments.line), request_from(arguments)
     if request != Request(request.line, None):
         preview = rebase.start(project, request, dry_run=True)
         return Outcome(rebased_json(preview), rebased_text(preview))
     found = overview(project, [request.line] if request.line else [], arguments.fetch)
     rebasing = progress.exists(project)
     checks = {line.name: _checks(last_verification(project, line.name), line) for line in found.lines}
-    text = [_table(found, checks), *_notes(found)]
+    text = [_table(found, checks, project.package), *_notes(found)]
+    companions = [] if request.line else project.packages[1:]
+    if lines := [line for name in companions for line in project.of_package(name).config.lines]:
+        text.append(f"For a companion, add --line: {', '.join(lines)}")
     if rebasing:
         text.append(
             "A rebase or an import is in progress: run its command with --continue, --skip or --abort."
@@ -43,9 +46,9 @@ def _checks(last: Verification | None, line: Column) -> str:
     return last.summary() + ("" if last.commit == line.commit else " (on another fork)")
 
 
-def _table(found: Overview, checks: dict[str, str]) -> str:
+def _table(found: Overview, checks: dict[str, str], package: str) -> str:
     rows = [["line", *(line.name for line in found.lines)]]
-    rows.append(["torch, revision", *(f"{line.torch}, {line.revision}" for line in found.lines)])
+    rows.append([f"{package}, revision", *(f"{line.torch}, {line.revision}" for line in found.lines)])
     for patch_set in found.sets:
         rows.append([f"{patch_set.name} v{patch_set.version}", *map(_word, patch_set.lines.values())])
         for patch in patch_set.patches if len(patch_set.patches) > 1 else ():

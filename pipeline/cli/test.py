@@ -8,7 +8,7 @@ import msgspec
 
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.triage import add_markdown_argument, present
-from pipeline.project.loading import Project
+from pipeline.project.loading import TORCH, Project
 from pipeline.release.report import TRIAGE, TriageRecord
 from pipeline.suites.results import SuiteResult, exit_code
 from pipeline.suites.run import choose_suites, rerun_failures, run_suites
@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--toolchain", help="where to run (default: where the wheel was built, else host)")
     add("--python", help="the interpreter on the host (default: the one that runs torchfork)")
     add("--device", help="a device of fork.yaml (default: this machine's GPUs)")
+    add("--torch", type=Path, metavar="WHEEL", help="a companion's torch (default: the one beside it)")
     add("--repo", type=Path, help="a clone that has the wheel's commit, for PyTorch's own tests")
     add(
         "--base",
@@ -48,16 +49,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     project, shard = Project.current(), parse_shard(arguments.shard)
-    choose_suites(project, arguments.suite)
     device = device_of(project, arguments.device)
     if arguments.markdown and not arguments.base:
         raise BadInput("--markdown writes a triage, which needs a base.", "Add --base WHEEL.")
     with open_wheel(arguments.wheel) as wheel:
+        project = project.of_package(wheel.provenance.package if wheel.provenance else TORCH)
+        choose_suites(project, arguments.suite)
         if arguments.base:
             _require_same_upstream(wheel, arguments.base)
         toolchain = _toolchain(project, wheel, arguments.toolchain, arguments.python)
     place = arguments.repo, arguments.results, device
-    results = run_suites(arguments.wheel, arguments.suite, project, toolchain, shard, *place)
+    results = run_suites(arguments.wheel, arguments.suite, project, toolchain, shard, *place, arguments.torch)
     folder = results_folder(results[0].sha256, arguments.results)
     data: dict[str, object] = {"suites": msgspec.to_builtins(results), "results": folder}
     lines = [*(result.summary() for result in results), f"Results, JUnit reports and logs: {folder}"]

@@ -12,7 +12,7 @@ from pipeline.fork.source.submodules import Module, fetch_submodule, submodules_
 from pipeline.patching.changes import Change
 from pipeline.patching.landing import NOT_REACHED, Landed, Landing, Status, land, landing_text
 from pipeline.patching.patchfile import tree_of
-from pipeline.project.fork_yaml import Line
+from pipeline.project.fork_yaml import CompanionLine, Line
 from pipeline.project.loading import RESOLUTIONS, Project
 from pipeline.support.errors import BadInput, Conflict
 from pipeline.support.files import key_of
@@ -60,7 +60,9 @@ class Fork:
         return whole_tree(self.base, self.require_commit(), self.submodules)
 
     def hipified(self) -> str:
-        """The commit whose files are compiled."""
+        """The commit whose files are compiled. A companion's own build does its hipify."""
+        if isinstance(self.line, CompanionLine):
+            return self.whole_tree()
         return self.after_hipify or hipify(self.repo, self.whole_tree())
 
 

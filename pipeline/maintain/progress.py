@@ -37,6 +37,10 @@ class Progress(Section, frozen=True, kw_only=True):
 class Rebasing(Progress, frozen=True, kw_only=True):
     move: Move
 
+    @property
+    def line(self) -> str:
+        return self.move.line
+
 
 class Incoming(Section, frozen=True):
     """A patch file, a mailbox or a folder of patches."""

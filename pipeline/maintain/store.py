@@ -41,6 +41,8 @@ def check_destination(project: Project, set_name: str, line: str | None = None) 
         raise BadInput(
             f"{set_name!r} cannot be the name of a set.", "Use letters and digits, joined by - _ or a dot."
         ) from None
+    if (owner := project.package_with_set(set_name)) not in (None, project.package):
+        raise BadInput(f"The set {set_name} patches {owner}.", "Name one of its lines with --line.")
     if f"patches/{set_name.lower()}" == RESOLUTIONS:
         raise BadInput(f"{RESOLUTIONS} holds recorded resolutions.", "Choose another name.")
 

@@ -12,9 +12,9 @@ from pipeline.fork.source import Base, fetch_base
 from pipeline.fork.source.choice import override_source, torch_version
 from pipeline.project.document import Section
 from pipeline.project.fork_yaml import Name, Source
-from pipeline.project.loading import Project
+from pipeline.project.loading import TORCH, Project
 from pipeline.support.console import say, warn, without_credentials
-from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.errors import BadInput, MachineLacks, unknown_name
 from pipeline.support.remote import Remote, is_local
 
 _LOCATION = re.compile(r"\.(tar(\.\w+)?|tgz|txz|tbz2?)(\?.*)?$|^[a-z0-9][a-z0-9+.-]+=")
@@ -63,6 +63,10 @@ def _check_names(project: Project, request: Request) -> None:
         raise BadInput(f"{request.torch!r} is not a version.", "Give one such as 2.7.0.") from None
     if request.new_line in project.config.lines:
         raise BadInput(f"There is a line {request.new_line} already.", "Choose another name.")
+    if request.new_line and project.package != TORCH:
+        possible = list(map(project.own_line_name, project.whole.lines))
+        if request.new_line not in possible:
+            raise unknown_name(f"line for {project.package}", request.new_line, possible)
     try:
         msgspec.convert(request.new_line, Name | None)
     except msgspec.ValidationError:

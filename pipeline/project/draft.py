@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from pipeline.project.document import parse_document
 from pipeline.project.fork_yaml import ForkConfig, Line
-from pipeline.project.loading import Project
+from pipeline.project.loading import TORCH, Project
 from pipeline.project.ranges import takes
 from pipeline.project.sets import PatchEntry, PatchSet
 from pipeline.project.transaction import content_of, write_together
@@ -65,7 +65,7 @@ def drafting(project: Project) -> Iterator["Draft"]:
         locked(home("locks", f"project-{key_of(project.root.resolve())}"), str(project.root)),
         tempfile.TemporaryDirectory(prefix="torchfork-") as scratch,
     ):
-        yield Draft(Project.load(project.root, project.read_only), Path(scratch))
+        yield Draft(Project.load(project.root, project.read_only).of_package(project.package), Path(scratch))
 
 
 class Draft:
@@ -93,7 +93,8 @@ class Draft:
             name: replace(self._sets[name], patches=tuple(slot.entry for slot in slots))
             for name, slots in self.slots.items()
         }
-        return Project(self.folder, replace(self.project.config, lines=self.lines, sets=tuple(sets)), sets)
+        config = replace(self.project.config, lines=self.lines, sets=tuple(sets))
+        return Project(self.folder, config, sets, self.project.whole, package=self.project.package)
 
     def other_lines(self, line_name: str) -> dict[str, Line]:
         """A line with the same version and source makes the same fork, so it does not count."""
@@ -220,19 +221,21 @@ class Draft:
 
     def _fork_text(self, revisions: Mapping[str, int]) -> bytes:
         old = self.project.config
+        top = () if self.project.package == TORCH else ("companions", self.project.package)
         text = YamlText(self._disk[FORK_FILE] or b"", FORK_FILE)
         for name, revision in revisions.items():
-            line = replace(self.lines[name], revision=revision)
+            line, label = replace(self.lines[name], revision=revision), self.project.torch_line_name(name)
             if name not in old.lines:
-                text.set(("lines",), name, stated_keys(line))
+                text.set((*top, "lines"), label, stated_keys(line))
                 continue
+            place = (*top, "lines", label)
             for key, value in changed_keys(old.lines[name].source, line.source).items():
-                text.set(("lines", name, "source"), key, value)
-            text.set(("lines", name), "torch", line.torch)
-            text.set(("lines", name), "revision", revision)
+                text.set((*place, "source"), key, value)
+            text.set(place, line.version_key, line.torch)
+            text.set(place, "revision", revision)
         if tuple(self.slots) != old.sets:
             places = {name: at for at, name in enumerate(old.sets)}
-            text.set_items((), "sets", [Item(name, places.get(name)) for name in self.slots])
+            text.set_items(top, "sets", [Item(name, places.get(name)) for name in self.slots])
         parse_document(text.encode(), ForkConfig, FORK_FILE)
         return text.encode()
 

@@ -71,8 +71,39 @@ class Line(Section, frozen=True):
         try:
             Version(self.torch)
         except InvalidVersion:
-            raise ValueError(f"torch: {self.torch!r} is not a version such as 2.6.0") from None
+            raise ValueError(f"{self.version_key}: {self.torch!r} is not a version such as 2.6.0") from None
         require_requirements(self.requirements)
+
+    @property
+    def version_key(self) -> str:
+        """What fork.yaml calls the upstream version."""
+        return self.__struct_encode_fields__[0]
+
+
+class CompanionLine(Line, frozen=True):
+    """A companion's source for one line of torch. Its own version is what chooses its patches."""
+
+    torch: str = field(name="version")
+    packages: tuple[str, ...] = ()  # added to a Debian root, for this build alone
+    build_requirements: tuple[str, ...] = ()  # besides those that its pyproject.toml names
+
+    def __post_init__(self) -> None:
+        Line.__post_init__(self)
+        require_requirements(self.build_requirements)
+        if self.toolchain != "host" or self.archs or self.features:
+            raise ValueError("a companion takes its toolchain, archs and features from torch's line")
+
+
+class Companion(Section, frozen=True):
+    """A package that is built against torch. Its keys mean what they do at the top of the file."""
+
+    lines: dict[Name, CompanionLine]  # by the name of torch's line
+    suites: dict[Name, Suite]
+    sets: tuple[Name, ...] = ()
+
+    def __post_init__(self) -> None:
+        if "smoke" not in self.suites:
+            raise ValueError("a companion needs a suite named smoke")
 
 
 class Package(Section, frozen=True):
@@ -133,6 +164,7 @@ class ForkConfig(Section, frozen=True):
         default_factory=lambda: {"release": Profile(), "quick": Profile(optimise=False)}
     )
     suites: dict[Name, Suite] = field(default_factory=dict)
+    companions: dict[Name, Companion] = field(default_factory=dict)  # by the name of their wheels
     devices: dict[Name, DeviceSpec] = field(default_factory=dict)
     matrix: Matrix = field(default_factory=Matrix)
     release: ReleaseConfig = field(default_factory=ReleaseConfig)

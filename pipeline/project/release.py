@@ -33,6 +33,7 @@ class Matrix(Section, frozen=True):
     archs: Annotated[tuple[Words, ...], Meta(min_length=1)] = (("gfx90a",),)  # one list a wheel
     profile: str = "release"
     exclude: tuple[Exclusion, ...] = ()
+    companions: tuple[str, ...] = ()  # built beside each torch whose line they have; `all` names every one
 
 
 class Libraries(Section, frozen=True):

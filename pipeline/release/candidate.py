@@ -33,6 +33,7 @@ class ReleaseCandidate:
     audit: Audit
     verification: Verification | None
     suites: Sequence[SuiteResult]
+    project: Project  # as its package sees it
 
     @property
     def place(self) -> str:
@@ -46,6 +47,7 @@ def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCan
     audit = audit_wheel(path)
     with open_wheel(path) as wheel:
         provenance = wheel.provenance
+        project = project.of_package(provenance.package) if provenance else project
         rocm = wheel.build.get("rocm") or wheel.build.get("hip", "")
         return ReleaseCandidate(
             path=path,
@@ -61,4 +63,5 @@ def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCan
             audit=audit,
             verification=verification_of(provenance.series, results) if provenance else None,
             suites=stored_results(project, audit.sha256, results),
+            project=project,
         )

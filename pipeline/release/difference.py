@@ -34,8 +34,8 @@ def series_named(project: Project, word: str, line: str | None) -> Series:
     """`word` is a wheel, a line, COMMIT or COMMIT:LINE. Nothing is downloaded."""
     if word.endswith(".whl"):
         return _of_wheel(Path(word))
-    if word in project.config.lines:
-        return _of_line(project, word)
+    if word in (owner := project.for_line(word)).config.lines:
+        return _of_line(owner, word)
     revision, _, own_line = word.partition(":")
     try:
         repo = Repository.open(project.root)
@@ -50,7 +50,7 @@ def series_named(project: Project, word: str, line: str | None) -> Series:
         if repo.read(f"{commit}:{inside / 'fork.yaml'}") is None:
             raise BadInput(f"{revision} has no {inside / 'fork.yaml'}.", "Give a later commit.")
         sync_folder(repo, commit, folder / "tree", folder / "index")
-        then = Project.load(folder / "tree" / inside)
+        then = Project.load(folder / "tree" / inside).for_line(own_line or line)
         return _of_line(then, then.line_name(own_line or line))
 
 

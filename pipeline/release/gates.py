@@ -18,13 +18,13 @@ def required_suites(project: Project) -> dict[str, Suite]:
 
 
 def objections(
-    candidate: ReleaseCandidate, channel: str, project: Project, waiver: str, others: Iterable[Provenance]
+    candidate: ReleaseCandidate, channel: str, waiver: str, others: Iterable[Provenance]
 ) -> Iterator[str]:
     """`others` are the wheels that the channel has, or is about to get."""
     yield from (f"audit: {finding.code}: {finding.message}" for finding in candidate.audit.findings)
     if candidate.provenance and candidate.provenance.partial:
         yield "it holds only a part of the series; build it without --without and --until"
-    if channel == "dev" or not candidate.is_torch:
+    if channel == "dev" or not (candidate.is_torch or candidate.provenance):
         return
     if not (stated := candidate.provenance):
         yield "torchfork did not build it, so nothing says what is in it"
@@ -36,24 +36,26 @@ def objections(
     if stated.unpatched:
         yield "it was built with --unpatched"
     for other in others:
-        if (other.torch, other.revision) == (stated.torch, stated.revision) and other.series != stated.series:
+        same = (other.package, other.torch, other.revision) == (stated.package, stated.torch, stated.revision)
+        if same and other.series != stated.series:
             yield (
-                f"revision {stated.revision} of torch {stated.torch} is fork commit {other.commit[:12]}, and "
+                f"revision {stated.revision} of {stated.package} {stated.torch} is fork commit "
+                f"{other.commit[:12]}, and "
                 f"this wheel has another series; raise the revision of line {stated.line} in fork.yaml"
             )
             break
     yield from _check_objections(candidate, stated)
-    yield from _test_objections(candidate, project, waiver)
+    yield from _test_objections(candidate, waiver)
 
 
-def missing_gpu_results(candidate: ReleaseCandidate, project: Project) -> list[str]:
+def missing_gpu_results(candidate: ReleaseCandidate) -> list[str]:
     """Such as "gpu on gfx90a": each suite that needs GPUs, on each architecture of the wheel."""
     on_hardware = (each for each in candidate.suites if each.status != "not-run" and not each.emulated)
     ran = {(each.suite, gpu.partition(":")[0]) for each in on_hardware for gpu in each.gpus}
     processors = dict.fromkeys(arch.partition(":")[0] for arch in candidate.audit.asked)
     return [
         f"{name} on {processor}"
-        for name, suite in required_suites(project).items()
+        for name, suite in required_suites(candidate.project).items()
         for processor in processors
         if suite.gpus and (name, processor) not in ran
     ]
@@ -70,7 +72,8 @@ def _check_objections(candidate: ReleaseCandidate, stated: Provenance) -> Iterat
         yield f"these checks did not run: {', '.join(f'{each.set}/{each.name}' for each in not_run)}; {run}"
 
 
-def _test_objections(candidate: ReleaseCandidate, project: Project, waiver: str) -> Iterator[str]:
+def _test_objections(candidate: ReleaseCandidate, waiver: str) -> Iterator[str]:
+    project = candidate.project
     yield from (result.summary() for result in candidate.suites if result.status == "failed")
     ran = {result.suite for result in candidate.suites if result.status != "not-run"}
     for name, suite in required_suites(project).items():
@@ -83,7 +86,7 @@ def _test_objections(candidate: ReleaseCandidate, project: Project, waiver: str)
             and not (waiver and project.config.suites[name].gpus)
         ):
             yield f"suite {name}: {OUTDATED}"
-    if not waiver and (missing := missing_gpu_results(candidate, project)):
+    if not waiver and (missing := missing_gpu_results(candidate)):
         emulated = sorted(
             {each.suite for each in candidate.suites if each.emulated and each.status != "not-run"}
         )

@@ -39,7 +39,11 @@ class Uploader:
             for wheel in (*beside, entry):
                 for file in self._assets(index.file(wheel.file), wheel.sha256, scratch):
                     releases.upload(release, file)
-        siblings = [each for each in index.entries() if each.provenance and each.version == entry.version]
+        siblings = [
+            each
+            for each in index.entries()
+            if each.provenance and (each.package, each.version) == (entry.package, entry.version)
+        ]
         # A wheel that stable has taken stays a full release when dev takes it too.
         prerelease = self.prerelease and (release.draft or release.prerelease)
         return releases.publish(release, self._notes(index, [*siblings, *beside]), prerelease).html_url

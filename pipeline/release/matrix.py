@@ -35,7 +35,16 @@ def _combinations(project: Project) -> Iterator[Request]:
     for name, toolchain, python, archs in product(
         lines, matrix.toolchains or [None], matrix.pythons or [None], matrix.archs
     ):
-        request = Request(name, project.line(name), choose_archs(archs), toolchain, matrix.profile, python)
+        companions = tuple(project.companions_of(name, matrix.companions))
+        request = Request(
+            name,
+            project.line(name),
+            choose_archs(archs),
+            toolchain,
+            matrix.profile,
+            python,
+            companions=companions,
+        )
         project.toolchain(request.toolchain_name)
         yield request
 

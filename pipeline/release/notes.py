@@ -23,16 +23,19 @@ class SetChanges:
 
 
 def release_notes(
+    wheel: ReleaseCandidate,
     wheels: WheelSet,
     entry: IndexEntry,
     earlier: Sequence[IndexEntry],
     install: str,
-    lacking: Sequence[str],
     untested: Sequence[str],
     waiver: str,
 ) -> str:
+    if not wheel.is_torch and not wheel.provenance:
+        return templating.render("notes-beside.md.j2", FILTERS, wheel=wheel, install=install)
+    own = (each for each in earlier if each.provenance and each.package == entry.package)
     previous = max(
-        (each for each in earlier if each.provenance and Version(each.version) < Version(entry.version)),
+        (each for each in own if Version(each.version) < Version(entry.version)),
         key=lambda each: Version(each.version),
         default=None,
     )
@@ -42,19 +45,15 @@ def release_notes(
     return templating.render(
         "notes.md.j2",
         FILTERS,
-        wheel=wheels.torch,
-        others=wheels.others,
-        lacking=lacking,
+        wheel=wheel,
+        others=[each for each in wheels.wheels if each is not wheel],
+        lacking=wheels.lacking(earlier),
         previous=previous,
         categories=dict(sorted(categories.items())),
         install=install,
         untested=untested,
         waiver=waiver,
     )
-
-
-def notes_beside_torch(candidate: ReleaseCandidate, install: str) -> str:
-    return templating.render("notes-beside.md.j2", FILTERS, wheel=candidate, install=install)
 
 
 def _changes(previous: IndexEntry | None, entry: IndexEntry) -> Iterator[SetChanges]:

@@ -1,5 +1,6 @@
 """Publishing wheels to a channel: all of them, or none if one fails a gate."""
 
+import dataclasses
 import hashlib
 import shlex
 from collections.abc import Iterator, Sequence
@@ -10,11 +11,10 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from pipeline.project.loading import Project
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.gates import CHANNELS, missing_gpu_results, objections, required_suites
 from pipeline.release.index import Index, IndexEntry, SetFacts
-from pipeline.release.notes import notes_beside_torch, release_notes
+from pipeline.release.notes import release_notes
 from pipeline.release.wheel_set import WheelSet, misfits, sets_of
 from pipeline.support.errors import Failed, unknown_name
 from pipeline.support.files import delete_drafts, locked
@@ -36,15 +36,13 @@ class Channel:
     name: str
     url: str = ""  # where `root` is served
 
-    def publish(
-        self, candidates: Sequence[ReleaseCandidate], project: Project, waiver: str
-    ) -> list[Published]:
-        self._require_gates(candidates, project, waiver)  # first, so that a refusal creates no folder
+    def publish(self, candidates: Sequence[ReleaseCandidate], waiver: str) -> list[Published]:
+        self._require_gates(candidates, waiver)  # first, so that a refusal creates no folder
         with locked(self.root / ".lock", str(self.root)):
             for channel in CHANNELS:
                 delete_drafts(self.root / channel)
-            self._require_gates(candidates, project, waiver)
-            return [each for wheels in sets_of(candidates) for each in self._add(wheels, project, waiver)]
+            self._require_gates(candidates, waiver)
+            return [each for wheels in sets_of(candidates) for each in self._add(wheels, waiver)]
 
     def yank(self, wheels: Sequence[Path], reason: str | None) -> list[Index]:
         """By name, in every index that has it. With no reason, take the yank back."""
@@ -64,11 +62,11 @@ class Channel:
     def _index(self, wheels: WheelSet) -> Index:
         return Index(self.root / self.name / wheels.torch.place)
 
-    def _require_gates(self, candidates: Sequence[ReleaseCandidate], project: Project, waiver: str) -> None:
+    def _require_gates(self, candidates: Sequence[ReleaseCandidate], waiver: str) -> None:
         lines, sets = [], sets_of(candidates)
         for candidate in candidates:
             found = list(self._set_objections(candidate, sets))
-            found += self._objections(candidate, sets, project, waiver)
+            found += self._objections(candidate, sets, waiver)
             if found:
                 lines += [f"{self.name} does not take {candidate.path}:", *(f"  {line}" for line in found)]
         if lines:
@@ -88,31 +86,40 @@ class Channel:
         if any(index.holds_another(name, sha256) for index in indexes) or any(
             each.path.name == name and each.audit.sha256 != sha256 for each in twins
         ):
-            advice = "raise the line's revision" if candidate.is_torch else "give it a new version"
+            advice = (
+                "raise the line's revision"
+                if candidate.is_torch or candidate.provenance
+                else "give it a new version"
+            )
             yield f"another file has that name, and files are never replaced; {advice}"
 
     def _objections(
-        self, candidate: ReleaseCandidate, sets: Sequence[WheelSet], project: Project, waiver: str
+        self, candidate: ReleaseCandidate, sets: Sequence[WheelSet], waiver: str
     ) -> Iterator[str]:
         listed = [entry for index in Index.all_in(self.root / self.name) for entry in index.entries()]
         if any(entry.sha256 == candidate.audit.sha256 for entry in listed) and candidate.audit.ok:
             return  # it passed its gates then
-        others = [each.provenance for each in listed] + [each.torch.provenance for each in sets]
-        yield from objections(candidate, self.name, project, waiver, filter(None, others))
+        others = [each.provenance for each in listed] + [
+            each.provenance for wheels in sets for each in wheels.wheels
+        ]
+        yield from objections(candidate, self.name, waiver, filter(None, others))
 
-    def _add(self, wheels: WheelSet, project: Project, waiver: str) -> list[Published]:
+    def _add(self, wheels: WheelSet, waiver: str) -> list[Published]:
         """torch goes in last, so that it is never listed without what it pins."""
         index, torch, install = self._index(wheels), wheels.torch, self._install_command(wheels)
-        entry, earlier, others = _entry(torch, project), index.entries(), []
+        earlier = index.entries()
         lacking = wheels.lacking(earlier)
-        notes = release_notes(wheels, entry, earlier, install, lacking, _untested(torch, project), waiver)
-        for other in wheels.others:
-            listed = _entry(other, project)
-            is_new = index.add(other.path, listed, other.metadata, notes_beside_torch(other, install))
-            others.append(Published(index, listed, is_new, install))
-        is_new = index.add(torch.path, entry, torch.metadata, notes)
-        beside = [each.entry for each in others]
-        return [Published(index, entry, is_new, install, lacking, beside), *others]
+
+        def add(wheel: ReleaseCandidate) -> Published:
+            entry = _entry(wheel)
+            notes = release_notes(wheel, wheels, entry, earlier, install, _untested(wheel), waiver)
+            return Published(index, entry, index.add(wheel.path, entry, wheel.metadata, notes), install)
+
+        others = list(map(add, wheels.others))
+        return [
+            dataclasses.replace(add(torch), lacking=lacking, beside=[each.entry for each in others]),
+            *others,
+        ]
 
     def _install_command(self, wheels: WheelSet) -> str:
         """Dependencies come from the public index. It bars `+` versions, so only those are safe as pins."""
@@ -132,7 +139,7 @@ class Channel:
         return shlex.join(["pip", "install", *(["--extra-index-url", url] if needs_index else []), *wanted])
 
 
-def _entry(candidate: ReleaseCandidate, project: Project) -> IndexEntry:
+def _entry(candidate: ReleaseCandidate) -> IndexEntry:
     stated = candidate.provenance
     return IndexEntry(
         file=candidate.path.name,
@@ -144,15 +151,19 @@ def _entry(candidate: ReleaseCandidate, project: Project) -> IndexEntry:
         provenance=stated and replace(stated, toolchain_packages=()),  # long, and in the wheel
         sets={
             name: SetFacts(each.category, each.purpose, each.upstream)
-            for name, each in project.sets.items()
+            for name, each in candidate.project.sets.items()
             if stated and name in stated.sets
         },
     )
 
 
-def _untested(candidate: ReleaseCandidate, project: Project) -> list[str]:
-    if not project.config.suites:
+def _untested(candidate: ReleaseCandidate) -> list[str]:
+    if not candidate.project.config.suites:
         return []
     ran = {result.suite for result in candidate.suites if result.status != "not-run"}
-    on_cpu = [name for name, suite in required_suites(project).items() if not suite.gpus and name not in ran]
-    return on_cpu + missing_gpu_results(candidate, project)
+    on_cpu = [
+        name
+        for name, suite in required_suites(candidate.project).items()
+        if not suite.gpus and name not in ran
+    ]
+    return on_cpu + missing_gpu_results(candidate)

@@ -25,6 +25,11 @@ def request_from_wheel(project: Project, path: Path) -> Request:
         stated = wheel.provenance
     if not stated or not stated.source:
         raise BadInput(f"{path.name} does not say where it came from.", "Give a wheel that torchfork built.")
+    if stated.built_against:
+        raise BadInput(
+            f"{path.name} is a companion.",
+            f"Give {stated.built_against.file}, with --companion {stated.package}.",
+        )
     if stated.line not in project.config.lines:
         raise BadInput(f"{path.name} is of line {stated.line}, which fork.yaml lacks.", _GO_BACK)
     # A branch may have moved since.

@@ -59,6 +59,7 @@ def write_report(
     resolutions = {patch.name: patch for patch in (*last_resolutions(project, fork.line_name), *recorded)}
     values |= {
         "fork": fork,
+        "package": project.package,
         "overview": overview(project),
         "resolutions": list(resolutions.values()),
         "verification": verification_of(series, results),

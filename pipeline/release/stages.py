@@ -1,15 +1,16 @@
 """One target, through every stage from its source to a tested wheel under `dist/`."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.build.companion import CompanionTarget, CompanionWorkspace
 from pipeline.build.compile import compile_wheel
 from pipeline.build.packaging.origin import provenance_of
 from pipeline.build.packaging.wheel import package
 from pipeline.build.request import Request, check_request, resolve_target
-from pipeline.build.target import BuildTarget
+from pipeline.build.target import BuildTarget, TorchWheel
 from pipeline.build.timing import read_timing
 from pipeline.build.workspace import Workspace
 from pipeline.checks.output import verification_text
@@ -17,18 +18,20 @@ from pipeline.checks.results import Verification, remember
 from pipeline.checks.run import verify
 from pipeline.fork.series import Fork, make_fork
 from pipeline.maintain.bisect import Bisection, bisect
+from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import Project
 from pipeline.release.report import BUILD, BuildRecord, write_report
 from pipeline.suites.results import SuiteResult, exit_code, stored_results
 from pipeline.suites.run import choose_suites, run_suites
 from pipeline.support.console import say
-from pipeline.support.errors import Failed
+from pipeline.support.errors import Failed, unknown_name
 from pipeline.support.files import replacing, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.results import results_folder, store
 from pipeline.toolchain.devices import THIS_MACHINE, Device
 from pipeline.wheel.audit.findings import Audit, stored_audit
 from pipeline.wheel.audit.run import AUDIT_KEY, audit_wheel
+from pipeline.wheel.provenance import BuiltAgainst
 
 SMOKE = "smoke"
 
@@ -62,20 +65,53 @@ class Produced:
     exit_code: int
 
 
-def produce(project: Project, request: Request, options: Options) -> Produced:
-    wanted = list(choose_suites(project, [SMOKE, *options.suites]))
+def produce(project: Project, request: Request, options: Options) -> Iterator[Produced]:
+    """torch, and then each companion if torch has reached dist/."""
+    companions = list(map(project.of_package, request.companions))
+    _require_suites([project, *companions], options.suites)
     check_request(project, request)
-    fork = make_fork(project, request.line_name, request.line, request.unpatched)
-    commit = fork.require_commit()
+    # Every fork first, since a conflict should not wait for torch to compile.
+    fork = _sound_fork(project, request.line_name, request.line, request.unpatched)
+    forks = [
+        _sound_fork(each, each.own_line_name(request.line_name), None, request.unpatched)
+        for each in companions
+    ]
     target = resolve_target(project, request)
-    verification = (
-        _require_checks(project, fork, options) if options.checks and not request.unpatched else None
+    folder = options.dist / target.name
+    yield (made := _stages(project, fork, Workspace.of(target, options.accelerate), folder, options))
+    torch = TorchWheel(
+        made.wheel, BuiltAgainst(made.wheel.name, target.version, made.audit.sha256), target.toolchain
     )
-    workspace, folder = Workspace.of(target, options.accelerate), options.dist / target.name
+    for companion, its_fork in zip(companions, forks, strict=True) if made.delivered else ():
+        workspace = CompanionWorkspace.of(
+            CompanionTarget.beside(companion, target, torch), options.accelerate
+        )
+        yield _stages(companion, its_fork, workspace, folder, options)
+
+
+def _require_suites(projects: Sequence[Project], names: Sequence[str]) -> None:
+    """A suite runs on each package that has one of that name."""
+    choose_suites(projects[0], [SMOKE])
+    known = {name: None for each in projects for name in each.config.suites}
+    for name in (name for name in names if name not in known):
+        raise unknown_name("suite", name, known)
+
+
+def _sound_fork(project: Project, name: str, line: Line | None, unpatched: bool) -> Fork:
+    fork = make_fork(project, name, line, unpatched)
+    fork.require_commit()
+    return fork
+
+
+def _stages(project: Project, fork: Fork, workspace: Workspace, folder: Path, options: Options) -> Produced:
+    target = workspace.target
+    wanted = [name for name in dict.fromkeys([SMOKE, *options.suites]) if name in project.config.suites]
+    verification = (
+        _require_checks(project, fork, options) if options.checks and not target.unpatched else None
+    )
     with workspace.held():
         compiled = compile_wheel(fork, workspace, options.jobs)
-        provenance = provenance_of(project, fork, workspace)
-        wheel = package(compiled.wheel, provenance, request.line.requirements, project, target.toolchain)
+        wheel = package(compiled.wheel, provenance_of(project, fork, workspace), project, workspace)
         audit = _audit(wheel, options)
         timing = read_timing(workspace.build_folder)
         store(BuildRecord(1, wheel.name, audit.sha256, timing), BUILD, options.results)
@@ -83,10 +119,20 @@ def produce(project: Project, request: Request, options: Options) -> Produced:
         if delivered := bool(results) and results[0].status == "passed":
             wheel = _deliver(wheel, audit.sha256, folder)
             results += _test(project, target, wheel, audit, wanted[1:], options)
-        report = write_report(folder / "report.html", project, fork, wheel, options.result_roots)
+        page = f"report-{project.package}.html" if target.torch else "report.html"
+        report = write_report(folder / page, project, fork, wheel, options.result_roots)
     code = exit_code(results, wanted) if audit.ok else Failed.exit_code
     return Produced(
-        target, commit, wheel, delivered, compiled.seconds, verification, audit, results, report, code
+        target,
+        fork.require_commit(),
+        wheel,
+        delivered,
+        compiled.seconds,
+        verification,
+        audit,
+        results,
+        report,
+        code,
     )
 
 
@@ -97,7 +143,7 @@ def bisect_by_suite(project: Project, request: Request, suite: str) -> Bisection
     def test(part: Project, _: Fork) -> bool | None:
         with scratch_folder("bisect") as dist:
             try:
-                results = produce(part, request, Options(dist, [suite], checks=False)).suites
+                results = next(produce(part, request, Options(dist, [suite], checks=False))).suites
             except Failed as error:
                 say(error.problem)
                 return None
@@ -150,8 +196,11 @@ def _test(
         and (folder / f"{result.stem}.json").exists()
     }
     if waiting := [name for name in names if name not in done]:
+        # Where torch was built, so that a library that a companion failed to bundle is missing.
+        toolchain = target.torch.toolchain if target.torch else target.toolchain
+        torch = target.torch.path if target.torch else None
         ran = run_suites(
-            wheel, waiting, project, target.toolchain, results=options.results, device=options.device
+            wheel, waiting, project, toolchain, results=options.results, device=options.device, torch=torch
         )
         done |= {result.suite: result for result in ran}
     return [done[name] for name in names]

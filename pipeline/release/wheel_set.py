@@ -59,6 +59,9 @@ def misfits(other: ReleaseCandidate, torch: ReleaseCandidate) -> Iterator[str]:
     """Why `other` cannot be installed with this torch."""
     yield from _unmet_pins(other, torch, torch)
     yield from _unmet_pins(torch, other, torch)
+    against = other.provenance and other.provenance.built_against
+    if against and against.version == torch.version and against.sha256 != torch.audit.sha256:
+        yield f"it was built and tested with another file than {torch.path}; build it again"
     python, platforms = _python_of(torch), {tag.platform for tag in other.tags}
     usable = {
         *cpython_tags(python, [tag.abi for tag in torch.tags], platforms),

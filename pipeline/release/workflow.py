@@ -1,9 +1,12 @@
 """The matrix for GitHub Actions, and the workflow that runs it."""
 
 import json
+from collections.abc import Iterable
+
+from packaging.utils import canonicalize_name
 
 from pipeline.build.request import Request
-from pipeline.project.loading import Project
+from pipeline.project.loading import TORCH, Project
 from pipeline.project.release import MOST_MATRIX_JOBS
 from pipeline.release.gates import required_suites
 from pipeline.release.matrix import target_label, targets
@@ -36,7 +39,8 @@ def gpu_jobs(project: Project) -> list[dict[str, str]]:
 
 
 def release_workflow(project: Project) -> str:
-    actions, suites = project.config.release.actions, required_suites(project)
+    actions = project.config.release.actions
+    packages = dict.fromkeys([TORCH, *(name for each in targets(project) for name in each.companions)])
     for job in shard_jobs(project):
         if not provider_of(project, job["toolchain"]).brings_rocm and not job["container"]:
             raise BadInput(
@@ -47,9 +51,22 @@ def release_workflow(project: Project) -> str:
         "release.yml.j2",
         {"yaml": _as_yaml},
         actions=actions,
-        cpu_suites=[name for name, suite in suites.items() if not suite.gpus],
-        gpu_suites=[name for name, suite in suites.items() if suite.gpus],
+        cpu_suites=_suites_by_wheel(project, packages, on_gpus=False),
+        gpu_suites=_suites_by_wheel(project, packages, on_gpus=True),
     )
+
+
+def _suites_by_wheel(project: Project, packages: Iterable[str], on_gpus: bool) -> dict[str, list[str]]:
+    """By what a wheel's file name starts with."""
+    found = {
+        canonicalize_name(package).replace("-", "_"): [
+            name
+            for name, suite in required_suites(project.of_package(package)).items()
+            if bool(suite.gpus) == on_gpus
+        ]
+        for package in packages
+    }
+    return {start: names for start, names in found.items() if names}
 
 
 def _job(project: Project, request: Request) -> dict[str, str]:
@@ -60,6 +77,7 @@ def _job(project: Project, request: Request) -> dict[str, str]:
         "python": request.python or "",
         "archs": ",".join(request.archs),
         "profile": request.profile,
+        "companions": " ".join(request.companions),
         "container": project.config.release.actions.containers.get(request.toolchain_name, ""),
     }
 

@@ -69,12 +69,16 @@ def create_environment(toolchain: Toolchain, folder: Path) -> Environment:
     return Environment(toolchain, folder, folder.parent)
 
 
-def install(wheel: Wheel, requirements: Sequence[str], toolchain: Toolchain, folder: Path) -> Environment:
-    machine.require_disk(folder, sum(wheel.sizes.values()) / machine.GB, "the installed wheel")
+def install(
+    wheels: Sequence[Wheel], requirements: Sequence[str], toolchain: Toolchain, folder: Path
+) -> Environment:
+    """The first is the wheel under test."""
+    size = sum(sum(wheel.sizes.values()) for wheel in wheels)
+    machine.require_disk(folder, size / machine.GB, "the installed wheel")
     environment = create_environment(toolchain, folder)
-    finished = toolchain.pip_install(folder / "venv", requirements, wheel.path)
+    finished = toolchain.pip_install(folder / "venv", requirements, [wheel.path for wheel in wheels])
     if finished.code:
-        raise _explain(finished, wheel, toolchain)
+        raise _explain(finished, wheels[0], toolchain)
     return environment
 
 

@@ -71,6 +71,7 @@ class SuiteResult(WheelResult, frozen=True):
     emulator: str = ""  # its name and version
     settings: dict[str, str] = msgspec.field(default_factory=dict)  # of ROCm's runtime and RCCL
     left_out: dict[str, int] = msgspec.field(default_factory=dict)  # skipped tests, by the device's reason
+    torch_sha256: str = ""  # of the torch wheel that a companion ran with
 
     @property
     def gpu_kind(self) -> str:

@@ -50,9 +50,10 @@ def run_suites(
     repo: Path | None = None,
     results: Path | None = None,
     device: Device = THIS_MACHINE,
+    torch: Path | None = None,
 ) -> list[SuiteResult]:
     suites = choose_suites(project, names)
-    with under_test(wheel, project, toolchain, device, repo) as tested:
+    with under_test(wheel, project, toolchain, device, repo, torch) as tested:
         sha256 = sha256_of(wheel)
         found = []
         for name, suite in suites.items():
@@ -107,10 +108,12 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
     known = [matching_known_failure(outcome.known, each) for each in tests if each.state == "known"]
     left_out = [each.message for each in tests if each.message.startswith(LEFT_OUT)]
     passed = {each.test for each in tests if each.state == "passed"}
+    against = tested.wheel.provenance and tested.wheel.provenance.built_against
     return SuiteResult(
         format=1,
         wheel=tested.wheel.path.name,
         sha256=sha256,
+        torch_sha256=against.sha256 if against else "",
         suite=outcome.name,
         status=status,
         reason=reason,

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,13 +14,14 @@ from pipeline.suites.results import TestResult
 from pipeline.suites.sources import TestFiles
 from pipeline.suites.suite import SuiteRun, applicable_failures, read_known_failures, unmet_need
 from pipeline.support.console import say
-from pipeline.support.errors import MachineLacks
-from pipeline.support.files import key_of
+from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.files import key_of, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.shards import WHOLE, Shard
 from pipeline.toolchain import Toolchain
 from pipeline.toolchain.devices import Device
 from pipeline.wheel.archive import Wheel, open_wheel
+from pipeline.wheel.provenance import BuiltAgainst
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,14 @@ class WheelUnderTest:
     """A wheel under test. Suites with the same requirements share an environment."""
 
     def __init__(
-        self, wheel: Wheel, project: Project, toolchain: Toolchain, device: Device, files: TestFiles
+        self,
+        wheels: Sequence[Wheel],
+        project: Project,
+        toolchain: Toolchain,
+        device: Device,
+        files: TestFiles,
     ) -> None:
-        self.wheel = wheel
+        self.wheel, self._wheels = wheels[0], wheels
         self.toolchain = toolchain
         self._device = device
         self._files = files
@@ -106,14 +112,37 @@ class WheelUnderTest:
         if key not in self._environments:
             say(f"Installing {', '.join([self.wheel.path.name, *requirements])}")
             self._environments[key] = install(
-                self.wheel, requirements, self.toolchain, self._files.folder / key
+                self._wheels, requirements, self.toolchain, self._files.folder / key
             )
         return self._environments[key]
 
 
 @contextmanager
 def under_test(
-    path: Path, project: Project, toolchain: Toolchain, device: Device, repo: Path | None
+    path: Path,
+    project: Project,
+    toolchain: Toolchain,
+    device: Device,
+    repo: Path | None,
+    torch: Path | None = None,
 ) -> Iterator[WheelUnderTest]:
-    with scratch_folder("test") as folder, open_wheel(path) as wheel:
-        yield WheelUnderTest(wheel, project, toolchain, device, TestFiles(project, wheel, folder, repo))
+    """`torch` is for a companion whose torch wheel does not lie beside it."""
+    with scratch_folder("test") as folder, ExitStack() as opened:
+        wheels = [wheel := opened.enter_context(open_wheel(path))]
+        if wheel.provenance and (against := wheel.provenance.built_against):
+            wheels.append(opened.enter_context(open_wheel(_torch_file(wheel, against, torch))))
+        elif torch:
+            raise BadInput(f"{path.name} is no companion that torchfork built.", "Leave out --torch.")
+        yield WheelUnderTest(wheels, project, toolchain, device, TestFiles(project, wheel, folder, repo))
+
+
+def _torch_file(wheel: Wheel, against: BuiltAgainst, stated: Path | None) -> Path:
+    """That very file, so that a companion's results hold for one pair of wheels."""
+    path = stated or wheel.path.with_name(against.file)
+    if not path.is_file() or sha256_of(path) != against.sha256:
+        raise BadInput(
+            f"{wheel.path.name} was built against {against.file} with sha256 {against.sha256[:12]}, "
+            f"and {path} is {'another file' if path.is_file() else 'not there'}.",
+            "Name that torch wheel with --torch, or build the companion again.",
+        )
+    return path

@@ -48,7 +48,8 @@ class Installer:
         self._update_lists()
         debian.require_fetched(self._apt("install", "--fix-broken"), "an unfinished installation")
         locked = self._locked_packages()
-        coming = [*self._simulate(), *((each.name, each.version) for each in locked)]
+        coming = [each for step in self.recipe.install for each in self._plan(step)]
+        coming += [(each.name, each.version) for each in locked]
         debian_versions.require_rocm_version(coming, rocm)
         for step in self.recipe.install:
             say(f"Installing {len(step.packages)} packages from {step.suite or self.recipe.suite}")
@@ -64,6 +65,25 @@ class Installer:
         self._unpack(self._names(self.recipe.for_tests), f"/{TEST_OVERLAY}")
         debian.require_fetched(self._inside("ldconfig"), "the list of libraries")
         return (*(each for each in installed if each.name not in replaced), *unpacked)
+
+    def extend(self, original: Path, packages: Sequence[str]) -> tuple[Package, ...]:
+        """Make the root a copy of `original` with more packages, and return those."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.root.mkdir(parents=True)
+        (self.cache / "partial").mkdir(parents=True, exist_ok=True)
+        # The gigabytes under /usr are hard links, which is safe since dpkg never writes into a file there.
+        for entry in original.iterdir():
+            run(["cp", "--archive", *(["--link"] if entry.name == "usr" else []), entry, self.root])
+        self._configure_apt(set())
+        debian.require_fetched(self._apt("update", "--error-on=any"), "the package lists")
+        # apt would also bring back the older ROCm that was purged, so it only plans, and dpkg installs.
+        repair, both = (self._plan(PackageStep(tuple(each)), "--fix-broken") for each in ((), packages))
+        files = self._download(
+            [f"{name}={version}" for name, version in both if (name, version) not in repair]
+        )
+        if files:
+            debian.require_fetched(self._inside("dpkg", "--install", *files), ", ".join(packages))
+        return tuple(map(self._package_in, files))
 
     def delete_locked_downloads(self) -> None:
         """They are gigabytes, and the root holds their files."""
@@ -110,18 +130,16 @@ class Installer:
             dump = run(["apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy"]).output
             write_atomically(self.root / "etc/apt/apt.conf.d/50proxy", dump)
 
-    def _simulate(self) -> list[tuple[str, str]]:
-        coming = []
-        for step in self.recipe.install:
-            plan = self._apt("--simulate", *_install(step))
-            if plan.code:
-                raise MachineLacks(
-                    f"apt cannot install the packages from {step.suite or self.recipe.suite}:\n{plan.tail}",
-                    "Correct the toolchain's packages in fork.yaml, or set TORCHFORK_DEBIAN_MIRROR to a "
-                    "snapshot of Debian in which they fit together.",
-                )
-            coming += debian_versions.simulated_packages(plan.output)
-        return coming
+    def _plan(self, step: PackageStep, *options: str) -> list[tuple[str, str]]:
+        """The name and version of each package that the step would install."""
+        plan = self._apt("--simulate", *options, *_install(step))
+        if plan.code:
+            raise MachineLacks(
+                f"apt cannot install the packages from {step.suite or self.recipe.suite}:\n{plan.tail}",
+                "Correct the packages in fork.yaml, or set TORCHFORK_DEBIAN_MIRROR to a "
+                "snapshot of Debian in which they fit together.",
+            )
+        return debian_versions.simulated_packages(plan.output)
 
     def _locked_packages(self) -> list[Package]:
         if not self.lock:
@@ -149,20 +167,27 @@ class Installer:
 
     def _unpack(self, wanted: Sequence[str], folder: str, *only: str) -> list[Package]:
         """Their files alone: nothing that they depend on comes along, and none of their scripts runs."""
+        if wanted:
+            say(f"Unpacking {len(wanted)} packages")
+        files = self._download(wanted)
+        for file in files:
+            unpacked = self._inside("bash", "-o", "pipefail", "-c", _UNPACK, file, folder, *only)
+            debian.require_fetched(unpacked, f"the files of {file}")
+        return list(map(self._package_in, files))
+
+    def _download(self, wanted: Sequence[str]) -> list[str]:
+        """The names of their files in the cache."""
         if not wanted:
             return []
-        say(f"Unpacking {len(wanted)} packages")
         # Away from the cache, since apt lists only what it would have to fetch.
         listed = self._inside("env", "--chdir=/tmp", "apt-get", "download", "--print-uris", "--", *wanted)
         debian.require_fetched(listed, "the toolchain's packages")
         debian.require_fetched(self._apt("download", "--", *wanted), "the toolchain's packages")
-        packages = []
-        for file in re.findall(r"^'\S+' (\S+\.deb) ", listed.output, re.MULTILINE):
-            unpacked = self._inside("bash", "-o", "pipefail", "-c", _UNPACK, file, folder, *only)
-            debian.require_fetched(unpacked, f"the files of {file}")
-            name, version, _ = file.replace("%3a", ":").split("_")
-            packages.append(Package(name, version, sha256_of(self.cache / file)))
-        return packages
+        return re.findall(r"^'\S+' (\S+\.deb) ", listed.output, re.MULTILINE)
+
+    def _package_in(self, file: str) -> Package:
+        name, version, _ = file.replace("%3a", ":").split("_")
+        return Package(name, version, sha256_of(self.cache / file))
 
     def _installed_packages(self) -> tuple[Package, ...]:
         listing = self._inside("dpkg-query", "--show", "--showformat=${Package} ${Version} ${Architecture}\n")

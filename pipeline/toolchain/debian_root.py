@@ -1,5 +1,6 @@
 """A Debian system with ROCm in it, which torchfork provisions in its home folder."""
 
+import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from pipeline.project.document import Section
 from pipeline.project.fork_yaml import DebianRoot, Package
 from pipeline.support import debian, machine
 from pipeline.support.console import say
-from pipeline.support.files import key_of, locked, write_json
+from pipeline.support.files import key_of, locked, write_atomically, write_json
 from pipeline.support.folders import home
 from pipeline.toolchain import sandbox
 from pipeline.toolchain.debian_installer import TEST_OVERLAY, Installer
@@ -27,6 +28,10 @@ class _Manifest(Section, frozen=True):
 
     format: Literal[1]
     packages: tuple[Package, ...]
+
+
+def _packages_in(manifest: Path) -> tuple[Package, ...]:
+    return msgspec.json.decode(manifest.read_bytes(), type=_Manifest).packages
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +48,18 @@ class DebianToolchain(SandboxedToolchain):
     def for_tests(self) -> Toolchain:
         """With what ROCm needs to run, which the compiler and the linker must not see."""
         return replace(self, overlay=self.test_overlay)
+
+    def let_load_rocm(self, venv: Path) -> None:
+        """Python alone starts under the tests' libc; the compilers that it runs keep the root's."""
+        loaders = sorted(self.test_overlay.glob("usr/lib/*/ld-linux*")) if self.test_overlay else []
+        if loaders:
+            loader = Path("/", loaders[0].relative_to(self.root))
+            start = shlex.join([str(loader), "--library-path", str(loader.parent), "--argv0"])
+            script = f'#!/bin/sh\nexec {start} "$0" {shlex.quote(self.python)} "$@"\n'
+            for program in venv.glob("bin/python*"):
+                program.unlink()  # a link to the real one
+                write_atomically(program, script)
+                program.chmod(0o755)
 
 
 @dataclass(frozen=True)
@@ -64,7 +81,7 @@ class DebianProvider(Provider):
         manifest, root = self.folder / "packages.json", self.folder / "root"
         if not manifest.exists():
             return None
-        packages = msgspec.json.decode(manifest.read_bytes(), type=_Manifest).packages
+        packages = _packages_in(manifest)
         version = rocm_version_of((each.name, each.version) for each in packages)
         env = {"ROCM_PATH": "/usr", "HIP_PATH": "/usr", **self.spec.env}
         overlay = root / TEST_OVERLAY if self.recipe.for_tests else None
@@ -93,11 +110,33 @@ class DebianProvider(Provider):
     def disk_gb_to_provision(self) -> float:
         return 0 if self.find() else max(0, self.recipe.disk_gb - machine.disk_used(self.folder) / machine.GB)
 
+    def extended(self, toolchain: Toolchain, packages: Sequence[str]) -> Toolchain:
+        """In a copy of the root, so that a companion's libraries never make torch compile again."""
+        assert isinstance(toolchain, DebianToolchain)
+        if not packages:
+            return toolchain
+        folder = self.folder / "extended" / key_of(sorted(packages))[:8]
+        manifest = folder / "packages.json"
+        with locked(home("locks", "provision"), "the package cache"):
+            if not manifest.exists():
+                say(f"Adding {', '.join(packages)} to a copy of toolchain {self.name}")
+                added = self._installer(folder).extend(toolchain.root, packages)
+                write_json(manifest, _Manifest(1, added))
+        return replace(
+            toolchain,
+            root=folder / "root",
+            test_overlay=toolchain.test_overlay and folder / "root" / TEST_OVERLAY,
+            packages=(*toolchain.packages, *_packages_in(manifest)),
+        )
+
+    def _installer(self, folder: Path) -> Installer:
+        return Installer(folder, self.recipe, self.lock, debian.find_mirror(self.recipe.mirror))
+
     def _provision(self) -> None:
         folder = self.folder
         machine.require_disk(folder, self.disk_gb_to_provision(), f"toolchain {self.name}")
         say(f"Provisioning toolchain {self.name} (log: {folder / 'provision.log'})")
-        installer = Installer(folder, self.recipe, self.lock, debian.find_mirror(self.recipe.mirror))
+        installer = self._installer(folder)
         manifest = _Manifest(1, installer.provision(self.spec.rocm))
         write_json(folder / "packages.json", manifest)
         installer.delete_locked_downloads()

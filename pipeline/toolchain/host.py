@@ -29,8 +29,8 @@ class HostToolchain(Toolchain):
             return self
         return replace(self, python=str(installed_python(wanted)))
 
-    def pip_install(self, venv: Path, requirements: Sequence[str], wheel: Path | None = None) -> Finished:
-        return pip_install(venv / "bin/python", [*([wheel] if wheel else []), *requirements])
+    def pip_install(self, venv: Path, requirements: Sequence[str], wheels: Sequence[Path] = ()) -> Finished:
+        return pip_install(venv / "bin/python", [*wheels, *requirements])
 
     def for_tests(self) -> Toolchain:
         if not self.sdk:

@@ -67,7 +67,7 @@ class Toolchain(ABC):
 
     @abstractmethod
     def pip_install(
-        self, venv: Path, requirements: Sequence[str], wheel: Path | None = None
+        self, venv: Path, requirements: Sequence[str], wheels: Sequence[Path] = ()
     ) -> process.Finished:
         """Into a virtual environment of this toolchain's Python, which needs no pip of its own."""
 
@@ -78,6 +78,13 @@ class Toolchain(ABC):
     def for_tests(self) -> "Toolchain":
         """As the wheel's users have it."""
         return replace(self, sdk=None)
+
+    def let_load_rocm(self, venv: Path) -> None:  # noqa: B027
+        """Let that environment's Python import torch during a build, as a companion's setup.py does."""
+
+    @property
+    def hipcc(self) -> str:
+        return f"{self.env['ROCM_PATH']}/bin/hipcc"
 
     @property
     def rocm_line(self) -> str:
@@ -172,6 +179,10 @@ class Provider(ABC):
 
     def require_for_tests(self, python: str | None) -> Toolchain:
         return self.require().with_python(python)
+
+    def extended(self, toolchain: Toolchain, packages: Sequence[str]) -> Toolchain:
+        """`toolchain` with these Debian packages. A toolchain of another kind is the user's to fill."""
+        return toolchain
 
     def disk_gb_to_provision(self) -> float:
         return 0

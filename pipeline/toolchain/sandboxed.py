@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from pipeline.support import process
 from pipeline.toolchain import sandbox
@@ -35,11 +36,12 @@ class SandboxedToolchain(Toolchain):
         return replace(self, python=str(program), python_folders=(prefix,))
 
     def pip_install(
-        self, venv: Path, requirements: Sequence[str], wheel: Path | None = None
+        self, venv: Path, requirements: Sequence[str], wheels: Sequence[Path] = ()
     ) -> process.Finished:
         # The sandbox has no network, and pip's index, proxy and certificates are set up on the host.
-        wheels = [wheel] if wheel else []
-        needed = [*map(Requirement, requirements), *(requirements_of(wheel) if wheel else [])]
+        given = {parse_wheel_filename(wheel.name)[0] for wheel in wheels}
+        stated = [*map(Requirement, requirements), *(each for w in wheels for each in requirements_of(w))]
+        needed = [each for each in stated if canonicalize_name(each.name) not in given]
         wheelhouse, pip = fill_wheelhouse(self.python_version(), needed, self.glibc_version())
         options: process.Command = ["--no-index", "--no-compile", "--find-links", wheelhouse]
         command = [venv / "bin/python", pip, "install", *options, "--", *wheels, *requirements]

@@ -32,6 +32,11 @@ def machine_of(platform: str) -> str:
     return re.sub(r"^\w*linux(_\d+_\d+|\d*)_", "", platform)
 
 
+def is_newer(platform: str, other: str) -> bool:
+    """Of two manylinux tags for one machine: whether the first asks more of a system."""
+    return _numbers(platform) > _numbers(other)
+
+
 def check_platform(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Finding]:
     is_pure = not wheel.is_torch and not libraries
     for platform in sorted({tag.platform for tag in wheel.tags if tag.platform != "any" or not is_pure}):

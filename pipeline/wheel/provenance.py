@@ -22,6 +22,14 @@ class PatchFate(msgspec.Struct, frozen=True):
         return self.status in ("applied", "resolved")
 
 
+class BuiltAgainst(msgspec.Struct, frozen=True):
+    """The torch wheel that a companion was compiled with."""
+
+    file: str
+    version: str
+    sha256: str
+
+
 # Unknown keys are passed over, so that a later release may add some without a new format.
 class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     format: Literal[1] = 1
@@ -29,7 +37,9 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     commit: str  # the fork's
     toolchain: str
     archs: tuple[str, ...]
-    torch: str = ""
+    package: str = "torch"
+    torch: str = ""  # the upstream version, of a companion too
+    built_against: BuiltAgainst | None = None
     revision: int = 1
     source: Source | None = None
     base: str = ""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.helpers import CHECKOUT, torchfork
+from tests.helpers import CHECKOUT, torchfork, write_files
 
 LINE = {"torch": "2.6.0", "source": {"git": "x", "ref": "main"}}
 
@@ -98,3 +98,19 @@ def test_the_release_and_ci_workflows_pass_actionlint():
     command = ["actionlint", "-config-file", ".github/actionlint.yaml", *files]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_the_shipped_workflow_builds_and_tests_the_companions():
+    [job] = json.loads(torchfork("matrix", "--github").stdout)["include"]
+    jobs = yaml.safe_load((CHECKOUT / ".github/workflows/release.yml").read_text())["jobs"]
+    write_files(Path(), dict.fromkeys(["dist/t/torch-1.whl", "dist/t/torchvision-1.whl"], ""))
+
+    def commands(name):
+        steps = [step["run"] for step in jobs[name]["steps"] if "torchfork " in step.get("run", "")]
+        script = "\n".join(['torchfork() { echo "$*"; }', *(step for step in steps if "venv" not in step)])
+        env = {"LINE": "2.6", "COMPANIONS": job["companions"]}
+        return subprocess.check_output(["bash", "-ec", script], env=env, text=True)
+
+    assert "verify --line 2.6-torchaudio" in commands("verify")
+    assert "--companion torchvision --companion torchaudio" in commands("build")
+    assert "test dist/t/torchvision-1.whl --suite gpu" in commands("gpu")

@@ -13,7 +13,7 @@ from pipeline.support.results import store
 from tests.helpers import CHECKOUT, write_files
 
 SHA = "a" * 64
-PROJECT = Project(Path(), ForkConfig(1, {}), {})
+PROJECT = Project(Path(), ForkConfig(1, {}), {}, ForkConfig(1, {}))
 
 
 def keep(root=None, status="passed", reason="", finished="1", **more):

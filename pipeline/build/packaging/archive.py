@@ -1,32 +1,44 @@
 """Writing a wheel: the same files give the same bytes."""
 
 import base64
+import copy
 import csv
 import hashlib
 import io
+import shutil
 import zipfile
+from itertools import pairwise
+from pathlib import Path
 from typing import IO, BinaryIO
+
+from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.contents import read_record
 
 _CHUNK = 1 << 20
 _EARLIEST_ZIP_DATE = (1980, 1, 1, 0, 0, 0)
 
 
 class WheelWriter:
-    def __init__(self, file: BinaryIO) -> None:
-        self._archive = zipfile.ZipFile(file, "w")
+    """A file that `earlier` holds unchanged is copied from there, which spares compressing it again."""
+
+    def __init__(self, file: BinaryIO, earlier: Path | None = None) -> None:
+        self._file, self._archive = file, zipfile.ZipFile(file, "w")
         self._record: list[tuple[str, str, object]] = []
+        self._earlier, self._kept = earlier, _members_of(earlier) if earlier else {}
 
     def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> None:
-        entry = zipfile.ZipInfo(name, _EARLIEST_ZIP_DATE)
+        hashed = hashlib.file_digest(content, "sha256").digest()  # type: ignore[call-overload]
+        digest = "sha256=" + base64.urlsafe_b64encode(hashed).decode().rstrip("=")
+        if (name, digest) in self._kept:
+            entry = self._copy(*self._kept[name, digest])
+        else:
+            entry = zipfile.ZipInfo(name, _EARLIEST_ZIP_DATE)
+            entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, size  # the size chooses zip64
+            content.seek(0)
+            with self._archive.open(entry, "w") as member:
+                shutil.copyfileobj(content, member, _CHUNK)
         entry.external_attr = (0o100755 if executable else 0o100644) << 16
-        entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, size  # the size chooses zip64
-        hasher = hashlib.sha256()
-        with self._archive.open(entry, "w") as member:
-            while chunk := content.read(_CHUNK):
-                hasher.update(chunk)
-                member.write(chunk)
-        digest = base64.urlsafe_b64encode(hasher.digest()).decode().rstrip("=")
-        self._record.append((name, f"sha256={digest}", size))
+        self._record.append((name, digest, size))
 
     def add_bytes(self, name: str, content: bytes) -> None:
         self.add(name, io.BytesIO(content), len(content))
@@ -36,3 +48,25 @@ class WheelWriter:
         csv.writer(rows, lineterminator="\n").writerows([*self._record, (record_name, "", "")])
         self.add_bytes(record_name, rows.getvalue().encode())
         self._archive.close()
+
+    def _copy(self, old: zipfile.ZipInfo, length: int) -> zipfile.ZipInfo:
+        """zipfile has no call for this. A member's header names no offset, so it moves with its data."""
+        assert self._earlier
+        entry = copy.copy(old)
+        entry.header_offset = self._file.tell()
+        with self._earlier.open("rb") as source:
+            source.seek(old.header_offset)
+            self._file.write(source.read(length))
+        self._archive.filelist.append(entry)
+        self._archive.start_dir = self._file.tell()
+        return entry
+
+
+def _members_of(path: Path) -> dict[tuple[str, str], tuple[zipfile.ZipInfo, int]]:
+    """By name and hash: each with the length of its header and data. The last one is RECORD itself."""
+    with open_wheel(path) as wheel:
+        record = read_record(wheel)
+        return {
+            (each.filename, record[each.filename][0]): (each, after.header_offset - each.header_offset)
+            for each, after in pairwise(wheel.members)
+        }

@@ -7,7 +7,7 @@ take the policies from it, and run patchelf ourselves.
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -19,8 +19,6 @@ from pipeline.toolchain import Toolchain
 from pipeline.wheel import rocm
 from pipeline.wheel.elf import Elf, read_elf
 from pipeline.wheel.platforms import baseline_libraries
-
-FOLDER = "torch.libs"
 
 # ROCm must match the machine's kernel driver, and is many gigabytes.
 _ROCM = (*rocm.LIBRARIES, "libdrm*")
@@ -35,12 +33,17 @@ class Linked:
     external: tuple[str, ...]
 
 
-def bundle_libraries(folder: Path, toolchain: Toolchain, rules: Libraries) -> Linked:
-    """`folder` holds the wheel's ELF files. Copies what they need beside them, and rewrites them in place."""
+def bundle_libraries(
+    folder: Path, copies: str, toolchain: Toolchain, rules: Libraries, in_torch: Collection[str] = ()
+) -> Linked:
+    """`folder` holds the wheel's ELF files. Copies what they need into `copies`, and rewrites them in place.
+
+    `in_torch` names the files that a companion finds loaded, since it imports torch first.
+    """
     own = {str(file.relative_to(folder)): elf for file in _files(folder) if (elf := _read(file))}
     inside = {Path(name).name for name in own} | baseline_libraries()
     located = _locate([f"./{name}" for name in own], toolchain, folder)
-    declared = (*_ROCM, *rules.external)
+    declared = (*_ROCM, *rules.external, *in_torch)
     # What an external library needs is on the machine anyway. With a second copy in the process, each
     # would call the other's functions on its own data, as libnuma does at start-up.
     outside = [
@@ -54,7 +57,7 @@ def bundle_libraries(folder: Path, toolchain: Toolchain, rules: Libraries) -> Li
     while waiting:
         user, elf = waiting.pop()
         for soname in elf.needed:
-            if soname in inside or soname in bundled or fnmatchcase(soname, _PYTHON):
+            if soname in inside or soname in renamed or fnmatchcase(soname, _PYTHON):
                 continue
             if _listed(soname, not_ours) and not _listed(soname, rules.bundled):
                 external.add(soname)
@@ -64,14 +67,18 @@ def bundle_libraries(folder: Path, toolchain: Toolchain, rules: Libraries) -> Li
                     f"{user} needs {soname}, which toolchain {toolchain.name} does not have.",
                     "Install it, or list it under release > libraries > external in fork.yaml.",
                 )
-            bundled[soname] = _real_path(located[soname], toolchain)
-            copy = _copy_in(toolchain.host_path(bundled[soname]), soname, folder / FOLDER)
-            renamed[soname] = copy.name
+            source = _real_path(located[soname], toolchain)
+            renamed[soname] = _own_name(toolchain.host_path(source), soname)
+            if renamed[soname] in in_torch:  # a second OpenMP runtime, for one, would abort the process
+                external.add(renamed[soname])
+                continue
+            bundled[soname] = source
+            copy = _copy_in(toolchain.host_path(source), folder / copies / renamed[soname])
             if library := _read(copy):
-                elves[f"{FOLDER}/{copy.name}"] = library
+                elves[f"{copies}/{copy.name}"] = library
                 waiting.append((soname, library))
     for name, elf in elves.items():
-        _relink(folder, name, elf, renamed, toolchain)
+        _relink(folder, copies, name, elf, renamed, toolchain)
     return Linked(elves, dict(sorted(bundled.items())), tuple(sorted(external)))
 
 
@@ -99,18 +106,23 @@ def _real_path(path: str, toolchain: Toolchain) -> str:
     return toolchain.run(["realpath", "--", path]).output.strip()
 
 
-def _copy_in(source: Path, soname: str, folder: Path) -> Path:
-    """Under a name of its own, so that another wheel's copy of the library is never taken for it."""
+def _own_name(source: Path, soname: str) -> str:
+    """So that another wheel's build of the library is never taken for it."""
     stem, dot, ending = soname.partition(".")
-    copy = folder / f"{stem}-{sha256_of(source)[:8]}{dot}{ending}"
-    folder.mkdir(exist_ok=True)
+    return f"{stem}-{sha256_of(source)[:8]}{dot}{ending}"
+
+
+def _copy_in(source: Path, copy: Path) -> Path:
+    copy.parent.mkdir(exist_ok=True)
     shutil.copyfile(source, copy)
     copy.chmod(0o755)
     return copy
 
 
-def _relink(folder: Path, name: str, elf: Elf, renamed: Mapping[str, str], toolchain: Toolchain) -> None:
-    file, is_copy = folder / name, name.startswith(f"{FOLDER}/")
+def _relink(
+    folder: Path, copies: str, name: str, elf: Elf, renamed: Mapping[str, str], toolchain: Toolchain
+) -> None:
+    file, is_copy = folder / name, name.startswith(f"{copies}/")
     edits = [["--set-soname", file.name]] if is_copy else []
     replaced = [soname for soname in elf.needed if soname in renamed]
     edits.append([word for soname in replaced for word in ("--replace-needed", soname, renamed[soname])])
@@ -119,7 +131,7 @@ def _relink(folder: Path, name: str, elf: Elf, renamed: Mapping[str, str], toolc
     stated = list(elf.runpath or elf.rpath)
     wanted = [] if is_copy else list(filter(_KEPT_RUN_PATH.match, stated))
     if replaced:
-        wanted.append(f"$ORIGIN/{os.path.relpath(folder / FOLDER, file.parent)}".removesuffix("/."))
+        wanted.append(f"$ORIGIN/{os.path.relpath(folder / copies, file.parent)}".removesuffix("/."))
     if wanted != stated:
         kind = ["--force-rpath"] if elf.rpath and not elf.runpath else []
         edits.append([*kind, "--set-rpath", ":".join(wanted)] if wanted else ["--remove-rpath"])

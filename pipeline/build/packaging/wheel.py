@@ -1,62 +1,93 @@
 """The package stage: bundled libraries, ROCm's loader, the platform tag, requirements and provenance."""
 
 import fnmatch
+import posixpath
 import re
 import shutil
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from pipeline.build.packaging.archive import WheelWriter
 from pipeline.build.packaging.libraries import Linked, bundle_libraries
 from pipeline.build.packaging.notices import collect_notices
+from pipeline.build.target import BuildTarget
+from pipeline.build.workspace import Workspace
 from pipeline.project.loading import Project
 from pipeline.support.console import say
+from pipeline.support.errors import Failed
 from pipeline.support.files import code_key, key_of, replacing
 from pipeline.toolchain import Toolchain
 from pipeline.wheel.archive import Wheel, open_wheel
 from pipeline.wheel.elf import MAGIC
 from pipeline.wheel.gpu_archs import GpuArch
-from pipeline.wheel.platforms import machine_of, oldest_policy
+from pipeline.wheel.platforms import is_newer, machine_of, oldest_policy
 from pipeline.wheel.provenance import FILE_NAME, Provenance
 from pipeline.wheel.rocm import is_rocm
 
 _LOADER = "torch/_rocm_init"
 
 
-def package(
-    raw: Path, provenance: Provenance, requirements: Sequence[str], project: Project, toolchain: Toolchain
-) -> Path:
-    """The finished wheel, kept beside `raw`. It is written again only when an input has changed."""
-    rules = project.config.release.libraries
-    requirements = [*requirements, *_rocm_requirement(toolchain, provenance.archs)]
-    inputs = msgspec.to_builtins((provenance, requirements, rules, code_key(__file__)))
-    folder = raw.parent / "packaged" / key_of(inputs)
+def package(raw: Path, provenance: Provenance, project: Project, workspace: Workspace) -> Path:
+    """The finished wheel, kept in the workspace. It is written again only when an input has changed."""
+    target = workspace.target
+    rules, toolchain = project.config.release.libraries, target.toolchain
+    requirements = [*target.requirements, *_rocm_requirement(toolchain, provenance.archs)]
+    inputs = msgspec.to_builtins((raw.parent.name, provenance, requirements, rules, code_key(__file__)))
+    folder = workspace.folder / "packaged" / key_of(inputs)
     if done := next(folder.glob("*.whl"), None):
         return done
     say("Packaging")
-    shutil.rmtree(folder.parent, ignore_errors=True)
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    others = [each for each in folder.parent.iterdir() if each != folder]
+    # Only from a wheel that has passed the audit, which read every member back.
+    earlier = next((stamp.with_suffix(".whl") for each in others for stamp in each.glob("*.audited-*")), None)
     with open_wheel(raw) as wheel, tempfile.TemporaryDirectory(dir=folder) as scratch:
+        _require_as_stated(wheel, project.package, target)
+        name, (python, abi, _) = wheel.name.replace("-", "_"), raw.stem.split("-")[-3:]
         _unpack_elf_files(wheel, Path(scratch))
-        linked = bundle_libraries(Path(scratch), toolchain, rules)
+        linked = bundle_libraries(Path(scratch), f"{name}.libs", toolchain, rules, _torch_libraries(target))
         notices = collect_notices(linked.bundled, toolchain, rules.notices, project.root)
-        platform = _platform(wheel, linked, toolchain)
+        platform = _platform(wheel, linked, target)
         subsets = _subsets_in(linked, provenance.arch_subsets)
         stated = replace(provenance, external_libraries=linked.external, arch_subsets=subsets)
         info = {
-            "METADATA": _with_requirements(wheel.read(wheel.info_path("METADATA")), requirements),
+            "METADATA": _metadata(wheel.read(wheel.info_path("METADATA")), target.version, requirements),
             "WHEEL": _with_platform(wheel.read(wheel.info_path("WHEEL")), platform),
             FILE_NAME: msgspec.json.format(msgspec.json.encode(stated)) + b"\n",
-            **{f"licenses/bundled/{name}": text for name, text in notices.items()},
+            **{f"licenses/bundled/{file}": text for file, text in notices.items()},
         }
-        path = folder / f"{raw.stem.rpartition('-')[0]}-{platform}.whl"
-        added = {wheel.info_path(name): text for name, text in info.items()}
-        _write(path, wheel, Path(scratch), added | _rocm_loader(wheel, linked, toolchain))
+        path = folder / f"{name}-{target.version}-{python}-{abi}-{platform}.whl"
+        added = {wheel.info_path(file): text for file, text in info.items()}
+        _write(path, wheel, Path(scratch), added | _rocm_loader(wheel, linked, toolchain), earlier)
+    for each in others:
+        shutil.rmtree(each)
     return path
+
+
+def _require_as_stated(wheel: Wheel, package_name: str, target: BuildTarget) -> None:
+    """The local version is ours to set, since not every companion lets its build be told one."""
+    stated = Version(target.version).base_version
+    if wheel.name != canonicalize_name(package_name) or Version(wheel.version.base_version) != Version(
+        stated
+    ):
+        raise Failed(
+            f"Line {target.line_name} is {package_name} {stated}, but its source built {wheel.path.name}.",
+            "Correct the name or the version in fork.yaml.",
+        )
+
+
+def _torch_libraries(target: BuildTarget) -> list[str]:
+    if not target.torch:
+        return []
+    with open_wheel(target.torch.path) as torch:
+        return fnmatch.filter(map(posixpath.basename, torch.sizes), "lib*.so*")
 
 
 def _rocm_requirement(toolchain: Toolchain, archs: Sequence[str]) -> list[str]:
@@ -80,19 +111,28 @@ def _unpack_elf_files(wheel: Wheel, folder: Path) -> None:
             Path(wheel.archive.extract(member, folder)).chmod(0o755)
 
 
-def _platform(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> str:
+def _platform(wheel: Wheel, linked: Linked, target: BuildTarget) -> str:
     """Beyond auditwheel's policies, all that is known to work is the glibc that it was built on."""
-    machine = machine_of(next(iter(wheel.tags)).platform)
-    if policy := oldest_policy(machine, linked.elves):
-        return f"{policy}_{machine}"
-    major, minor = toolchain.glibc_version()
-    return f"manylinux_{major}_{minor}_{machine}"
+    built_for = next(iter(wheel.tags)).platform
+    if built_for == "any":
+        return built_for
+    machine = machine_of(built_for)
+    policy = oldest_policy(machine, linked.elves) or "manylinux_{}_{}".format(
+        *target.toolchain.glibc_version()
+    )
+    platform = f"{policy}_{machine}"
+    if target.torch and is_newer(platform, theirs := target.torch.path.stem.rpartition("-")[2]):
+        raise Failed(
+            f"{wheel.name} needs {platform}, so it would not install wherever its torch does ({theirs}).",
+            "Build it without the library that needs the newer system, or list that one as external.",
+        )
+    return platform
 
 
 def _rocm_loader(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> dict[str, bytes]:
     """Nothing where the wheel bundles HIP, or where a patch has brought a loader of its own."""
     runtime = fnmatch.filter(linked.external, "libamdhip64.so*")
-    if not runtime or f"{_LOADER}.py" in wheel.sizes:
+    if not wheel.is_torch or not runtime or f"{_LOADER}.py" in wheel.sizes:
         return {}
     needs = {
         "rocm": toolchain.rocm_line,
@@ -106,30 +146,39 @@ def _rocm_loader(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> dict[str
     }
 
 
-def _with_requirements(metadata: bytes, requirements: Sequence[str]) -> bytes:
+def _metadata(metadata: bytes, version: str, requirements: Sequence[str]) -> bytes:
     headers, _, description = metadata.partition(b"\n\n")
-    added = "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
-    return headers.rstrip(b"\n") + b"\n" + added.encode() + b"\n" + description
+    lines = (
+        re.sub(rb"(?m)^Version: .*", f"Version: {version}".encode(), headers, count=1)
+        .rstrip(b"\n")
+        .split(b"\n")
+    )
+    lines += [line for each in requirements if (line := f"Requires-Dist: {each}".encode()) not in lines]
+    return b"\n".join([*lines, b"", description])
 
 
 def _with_platform(wheel_file: bytes, platform: str) -> bytes:
     return re.sub(rb"(?m)^(Tag: \S+-)\S+", rb"\g<1>" + platform.encode(), wheel_file)
 
 
-def _write(path: Path, raw: Wheel, relinked: Path, added: dict[str, bytes]) -> None:
+def _write(path: Path, raw: Wheel, relinked: Path, added: dict[str, bytes], earlier: Path | None) -> None:
     record = raw.info_path("RECORD")
     files = {str(file.relative_to(relinked)): file for file in relinked.rglob("*") if file.is_file()}
     names = {*raw.sizes, *files, *added} - {record}
+    # The .dist-info and .data folders carry the version.
+    old, new = raw.dist_infos[0].removesuffix(".dist-info"), "-".join(path.name.split("-")[:2])
+    renamed = partial(re.compile(rf"^{re.escape(old)}(?=\.(dist-info|data)/)").sub, new)
     with replacing(path) as output:
-        writer = WheelWriter(output)
+        writer = WheelWriter(output, earlier)
         for name in sorted(names, key=lambda name: (".dist-info/" in name, name)):
             if name in added:
-                writer.add_bytes(name, added[name])
+                writer.add_bytes(renamed(name), added[name])
             elif name in files:
                 with files[name].open("rb") as content:
-                    writer.add(name, content, files[name].stat().st_size, executable=True)
+                    writer.add(renamed(name), content, files[name].stat().st_size, executable=True)
             else:
                 member = raw.archive.getinfo(name)
                 with raw.archive.open(member) as content:
-                    writer.add(name, content, member.file_size, bool(member.external_attr >> 16 & 0o100))
-        writer.finish(record)
+                    executable = bool(member.external_attr >> 16 & 0o100)
+                    writer.add(renamed(name), content, member.file_size, executable)
+        writer.finish(renamed(record))

@@ -24,7 +24,7 @@ def check_identity(wheel: Wheel) -> Iterator[Finding]:
         yield Finding("bad-metadata", f"A wheel has one .dist-info folder; this has {len(wheel.dist_infos)}.")
     yield from _check_label(wheel)
     stated = wheel.build.get("git_version")
-    if wheel.provenance and stated != wheel.provenance.commit:
+    if wheel.is_torch and wheel.provenance and stated != wheel.provenance.commit:
         yield Finding(
             "commit-mismatch",
             f"torch/version.py names commit {stated}, but the fork commit is {wheel.provenance.commit}.",

@@ -1,0 +1,32 @@
+"""An extension in miniature. As some real ones do, it takes no version from the environment."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import torch
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+
+class Compile(build_ext):
+    def build_extension(self, _):
+        rocm, libraries = os.environ["ROCM_PATH"], Path(torch.__file__).with_name("lib")
+        archs = [f"--offload-arch={arch}" for arch in os.environ["PYTORCH_ROCM_ARCH"].split(";")]
+        hipcc, cxx = os.environ.get("PYTORCH_NVCC", f"{rocm}/bin/hipcc"), os.environ.get("CXX", "c++")
+        subprocess.run([hipcc, "-c", "-fPIC", "kernel.hip", "-o", "kernel.o", *archs], check=True)
+        subprocess.run([cxx, "-c", "-fPIC", "ops.cpp", "-o", "ops.o"], check=True)
+        needed = [libraries / "libtorch.so", f"{rocm}/lib/libamdhip64.so.6", *os.environ["LINK"].split()]
+        paths = [f"-Wl,-rpath,{Path(each).parent}" for each in needed]
+        output = f"{self.build_lib}/torch_sight/libops.so"
+        subprocess.run([cxx, "-shared", "kernel.o", "ops.o", *needed, *paths, "-o", output], check=True)
+
+
+setup(
+    name="torch-sight",
+    version=Path("version.txt").read_text().strip(),
+    packages=["torch_sight"],
+    install_requires=["torch"],
+    ext_modules=[Extension("ops", [])],
+    cmdclass={"build_ext": Compile},
+)
