@@ -76,11 +76,11 @@ class Installer:
             run(["cp", "--archive", *(["--link"] if entry.name == "usr" else []), entry, self.root])
         self._configure_apt(set())
         debian.require_fetched(self._apt("update", "--error-on=any"), "the package lists")
-        # apt would also bring back the older ROCm that was purged, so it only plans, and dpkg installs.
-        repair, both = (self._plan(PackageStep(tuple(each)), "--fix-broken") for each in ((), packages))
-        files = self._download(
-            [f"{name}={version}" for name, version in both if (name, version) not in repair]
-        )
+        # Purging the older ROCm left apt unwilling to install. It plans as for an empty system instead.
+        plan = self._plan(PackageStep(tuple(packages)), "-oDir::State::status=/dev/null")
+        listing = self._inside("dpkg-query", "--show", "--showformat=${Package}\n", whole=True).output
+        there = {*listing.split(), *(each.name for each in self.lock)} - set(packages)
+        files = self._download([f"{name}={version}" for name, version in plan if name not in there])
         if files:
             debian.require_fetched(self._inside("dpkg", "--install", *files), ", ".join(packages))
         return tuple(map(self._package_in, files))

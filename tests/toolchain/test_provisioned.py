@@ -34,3 +34,10 @@ def test_a_root_is_provisioned_and_a_wheel_is_built_and_tested_in_it(tmp_path):
     assert {"libamdhip64-5", "clang-19", "libc6"} <= packages
     assert "libhsa-runtime64-1" not in packages  # what an unpacked package depends on stays out
     assert "Provisioning" not in site.last.stderr
+
+    # A companion's packages go into a copy, with what they depend on.
+    toolchain = provider.require()
+    extended = provider.extended(toolchain, ["libpng-dev"])
+    assert extended.ask("libpng-config", "--version").startswith("1.6.")
+    assert "libpng16-16t64" in {each.name for each in extended.packages}
+    assert (toolchain.which("libpng-config"), provider.require().key) == ("", toolchain.key)
