@@ -6,7 +6,7 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_existing_virtualenvs = True
 
 COMMANDS = "build fork doctor status rebase pick verify audit test matrix release report clean"
-BENCHMARKS = ["apply", "compile", "rebuild"]
+BENCHMARKS = ["apply", "compile", "rebuild", "shards"]
 
 
 def add_command(name: str) -> None:
@@ -33,7 +33,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def e2e(session: nox.Session) -> None:
-    """Run the tests that need a provisioned toolchain or real PyTorch sources."""
+    """Run the tests that need a provisioned toolchain or real PyTorch sources, and the benchmarks' own."""
     session.install("-e", ".[test]")
     session.run("pytest", "-m", "e2e", "-rs", *session.posargs)
 

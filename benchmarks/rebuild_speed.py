@@ -99,6 +99,15 @@ def objects_in(folder: Path) -> set[tuple[Path, int]]:
     return {(file, file.stat().st_mtime_ns) for file in folder.rglob("*.o")}
 
 
+def home_elsewhere(path: Path) -> Path:
+    """A home folder that shares this one's toolchains and sources, and has built nothing."""
+    path.mkdir(parents=True)
+    for folder in home().glob("*"):
+        if folder.name not in ("builds", "results", "tmp"):
+            (path / folder.name).symlink_to(folder)
+    return path
+
+
 def print_differences(first: dict[str, int], other: dict[str, int]) -> None:
     names = sorted({name for name, _ in first.items() ^ other.items()})
     print(f"  of {len(first)} files, {len(names)} differ from the first wheel's", *names[:20], sep="\n    ")
@@ -125,11 +134,7 @@ def run(trial: Trial, kernel: str, new_source: str) -> None:
     trial.change({})
     print_differences(first, trial.build("those patches removed"))
 
-    elsewhere = trial.root.with_name("home")
-    elsewhere.mkdir()
-    for folder in home().iterdir():
-        if folder.name not in ("builds", "results", "tmp"):
-            (elsewhere / folder.name).symlink_to(folder)
+    elsewhere = home_elsewhere(trial.root.with_name("home"))
     print_differences(first, trial.build("an empty folder elsewhere, with a warm cache", elsewhere))
 
 
@@ -142,7 +147,7 @@ def main() -> None:
     )
     arguments, project = parser.parse_args(), Project.current()
     name = project.line_name(arguments.line)
-    request = Request(name, project.line(name), choose_archs([]))
+    request = Request(name, project.line(name), choose_archs([], project.line(name)))
     check_request(project, request)
     fork, target = make_fork(project, name), resolve_target(project, request)
     if not cold_cost(target):

@@ -15,6 +15,7 @@ from pipeline.toolchain.host import HostToolchain
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
+@pytest.mark.e2e
 @pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
 def test_the_rebuild_benchmark_counts_objects_and_leaves_the_project_alone(site):
     site.line["source"]["git"] = str(site.upstream)
@@ -36,6 +37,17 @@ def test_the_rebuild_benchmark_counts_objects_and_leaves_the_project_alone(site)
     }
     assert "0 differ from the first wheel's" in ran.stdout.partition("elsewhere")[0]
     assert {file: file.read_bytes() for file in site.root.rglob("*") if file.is_file()} == before
+
+
+@pytest.mark.e2e
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+def test_the_shard_benchmark_fills_the_server_and_compares_the_wheels(site, cache_server):
+    site.save()
+    command = [sys.executable, BENCHMARKS / "shards_speed.py", cache_server.url, "--shards", "1"]
+    said = subprocess.check_output(command, cwd=site.root, env=os.environ | site.env, text=True)
+    assert re.findall(r"(?m)^(.*): \d+ s$", said) == ["shard 1", "the last build", "one machine"]
+    assert "0 differ" in said
+    assert cache_server.stored
 
 
 @pytest.mark.skipif(not shutil.which("llvm-objdump"), reason="needs llvm-objdump")
