@@ -1,7 +1,8 @@
 """The longest shard plus the last build, beside a build from nothing on one machine.
 
-The runs take turns on this machine, each with an empty build folder and an empty local cache. Only the server,
-which must start empty, joins them. Finished runs are remembered, so the same command goes on after a break.
+The runs take turns on this machine, each with an empty build folder and an empty local cache. Only the
+server, which must start empty, joins them. Finished runs are remembered, so the same command goes on after a
+break.
 """
 
 import argparse
