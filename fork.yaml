@@ -18,6 +18,7 @@ lines:
     toolchain: debian-rocm7.2
     archs: [gfx90a, gfx942]
     features: [rccl, gloo, lapack, openblas, onednn, kineto]
+    requirements: ['triton==3.2.0; platform_machine == "x86_64"']  # for torch.compile
     source:
       debian: pytorch=2.6.0+dfsg-7
       suite: trixie
@@ -218,6 +219,13 @@ suites:
       - upstream: test_linalg.py
         include: ["*CUDA::test_*mm_*", "*CUDA::test_*mv_*", "*CUDA::test_*dot_*", "*CUDA::test_matmul_*"]
         exclude: ["*tunableop*", "*int4_mm*", "*int8_mm*"]  # these need composable_kernel or Triton
+  compile:
+    gpus: 1
+    env:
+      TORCHINDUCTOR_COMPILE_THREADS: 1
+      TRITON_HIP_LLD_PATH: /usr/bin/ld.lld-22  # Debian's; where it is missing, Triton takes AMD's
+    tests:
+      - file: compiled_model.py
   multi-gpu:
     gpus: 2
     features: [nccl, gloo]
