@@ -25,7 +25,7 @@ _INSTALL = (
     f"Put it on the PATH, or set {SETTING}."
 )
 # Each job gets a server of its own, so that a kernel that hangs costs only that job. The socket lies in
-# /tmp because its path must be short.
+# /tmp because its path must be short. ROCm waits for a GPU by spinning, so the job yields to the server.
 _WITH_SERVER = """
 program=$1 topology=$2 started=$3; shift 3
 export ROCJITSU_RUNTIME_DIR="$(mktemp -d /tmp/rocjitsu.XXXXXX)"
@@ -34,7 +34,7 @@ trap 'kill -KILL $server; rm -rf "$ROCJITSU_RUNTIME_DIR"' EXIT
 trap 'exit 143' TERM
 until [ -S "$ROCJITSU_RUNTIME_DIR/daemon.sock" ]; do kill -0 $server || exit; sleep 0.1; done
 : > "$started"
-"$program" --attach --config "$topology" -- "$@"
+nice "$program" --attach --config "$topology" -- "$@"
 """
 
 
