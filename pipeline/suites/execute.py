@@ -66,6 +66,7 @@ class FileRun:
         unfinished = not any(event.finished for event in events)
         if finished.code or unfinished:
             message, words = self._cause_of_death(finished.code, last.offset)
+            words = f"{words}\n{finished.tail}".strip()  # what a scheduler or an emulator said
             results |= {test: TestResult(test, "failed", message, words) for test in last.begin}
         return found, results
 

@@ -122,6 +122,17 @@ def test_an_emulated_run_says_so_and_leaves_nothing_behind(run, emulator):  # no
     assert "xcd[0:1]" in servers[0][2] and "se[0:1]" in servers[0][2] and "cu[0:3]" in servers[0][2]
 
 
+def test_a_test_ends_with_the_emulators_server(run, emulator):  # noqa: F811
+    log = str(Path("emulator/bin/rocjitsu.log").resolve())
+    fatal = f"os.kill(int(open({log!r}).readlines()[-1].split()[0]), 9); __import__('time').sleep(600)"
+    project({"gpu": own("m", gpus=1, timeout=60)}, m=source(a=fatal, b="pass"))
+    with_device(emulator=emulator)
+    _, _, suites = run(torch_wheel(WITH_GPUS), "--device", "d", "--results", "kept")
+    [failure], [report] = suites["gpu"]["failures"], Path("kept").rglob("*.xml")
+    assert failure["message"].startswith("Crash") and "rocjitsu's server has ended" in report.read_text()
+    assert suites["gpu"]["counts"]["passed"] == 1
+
+
 def is_running(pid):
     file = Path("/proc", pid, "cmdline")
     return file.exists() and bool(file.read_bytes())

@@ -25,14 +25,16 @@ _INSTALL = (
     f"Put it on the PATH, or set {SETTING}."
 )
 # Each job gets a server of its own, so that a kernel that hangs costs only that job. The socket lies in
-# /tmp because its path must be short. ROCm waits for a GPU by spinning, so the job yields to the server.
+# /tmp because its path must be short. ROCm waits for a GPU by spinning, so the job yields to the server,
+# and would outwait a dead one. `kill 0` reaches the job's own process group.
 _WITH_SERVER = """
 program=$1 topology=$2 started=$3; shift 3
 export ROCJITSU_RUNTIME_DIR="$(mktemp -d /tmp/rocjitsu.XXXXXX)"
 "$program" --daemon --config "$topology" & server=$!
-trap 'kill -KILL $server; rm -rf "$ROCJITSU_RUNTIME_DIR"' EXIT
+(while kill -0 $server; do sleep 1; done >/dev/null 2>&1; echo "$0's server has ended."; kill 0) & watcher=$!
+trap 'kill -KILL $watcher $server; rm -rf "$ROCJITSU_RUNTIME_DIR"' EXIT
 trap 'exit 143' TERM
-until [ -S "$ROCJITSU_RUNTIME_DIR/daemon.sock" ]; do kill -0 $server || exit; sleep 0.1; done
+until [ -S "$ROCJITSU_RUNTIME_DIR/daemon.sock" ]; do sleep 0.1; done
 : > "$started"
 nice "$program" --attach --config "$topology" -- "$@"
 """
