@@ -18,7 +18,6 @@ lines:
     toolchain: debian-rocm7.2
     archs: [gfx90a, gfx942]
     features: [rccl, gloo, lapack, openblas, onednn, kineto]
-    requirements: ['triton==3.2.0; platform_machine == "x86_64"']  # for torch.compile
     source:
       debian: pytorch=2.6.0+dfsg-7
       suite: trixie
@@ -221,6 +220,7 @@ suites:
         exclude: ["*tunableop*", "*int4_mm*", "*int8_mm*"]  # these need composable_kernel or Triton
   compile:
     gpus: 1
+    requirements: [triton==3.2.0, setuptools]
     env:
       TORCHINDUCTOR_COMPILE_THREADS: 1
       TRITON_HIP_LLD_PATH: /usr/bin/ld.lld-22  # Debian's; where it is missing, Triton takes AMD's
