@@ -65,8 +65,7 @@ class FileRun:
             )
         unfinished = not any(event.finished for event in events)
         if finished.code or unfinished:
-            message, words = self._cause_of_death(finished.code, last.offset)
-            words = f"{words}\n{finished.tail}".strip()  # what a scheduler or an emulator said
+            message, words = self._cause_of_death(finished, last.offset)
             results |= {test: TestResult(test, "failed", message, words) for test in last.begin}
         return found, results
 
@@ -103,12 +102,14 @@ class FileRun:
                 events.append(msgspec.json.decode(line, type=_Event))
         return finished, events
 
-    def _cause_of_death(self, code: int, offset: int) -> tuple[str, str]:
+    def _cause_of_death(self, finished: Finished, offset: int) -> tuple[str, str]:
         with self.output.open("rb") as output:
             output.seek(max(offset, self.output.stat().st_size - _LAST_WORDS))
-            words = output.read().decode(errors="replace").strip()
+            printed = output.read().decode(errors="replace").strip()
+        words = f"{printed}\n{finished.tail}".strip()  # with what a scheduler or an emulator said
         if _DUMP_ON_TIMEOUT.search(words):
             return f"Timeout: no end after {self._timeout:g} s{_place(words)}", words
+        code = finished.code
         number = -code if code < 0 else code - 128  # bubblewrap passes a signal on as a shell does
         with suppress(ValueError):
             return f"Crash: killed by {signal.Signals(number).name}{_place(words)}", words

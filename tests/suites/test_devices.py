@@ -152,3 +152,12 @@ def test_each_test_can_have_a_process_of_its_own(run):  # noqa: F811
     alone = "self.assertNotIn('USED', os.environ); os.environ['USED'] = '1'"
     project({"s": {"tests": [{"file": "m.py", "own_process": True}]}}, m=source(a=alone, b=alone, c=alone))
     assert run(torch_wheel())[2]["s"]["counts"]["passed"] == 3
+
+
+def test_a_server_that_dies_at_once_is_not_the_wheels_fault(run, emulator):  # noqa: F811
+    broken = ROCJITSU.replace("topology = json", "sys.exit('no such model')\ntopology = json")
+    Path("emulator/bin/rocjitsu").write_text(broken)
+    project({"gpu": own("m", gpus=1)}, m=source(a="pass"))
+    with_device(emulator=emulator)
+    code, result, _ = run(torch_wheel(WITH_GPUS), "--device", "d")
+    assert code == 4 and "server did not start: no such model" in result["error"]["message"]
