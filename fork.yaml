@@ -18,6 +18,7 @@ lines:
     toolchain: debian-rocm7.2
     archs: [gfx90a, gfx942]
     features: [rccl, gloo, lapack, openblas, onednn, kineto]
+    requirements: ['triton==3.2.0; platform_machine == "x86_64"']  # for torch.compile
     source:
       debian: pytorch=2.6.0+dfsg-7
       suite: trixie
@@ -218,9 +219,14 @@ suites:
       - upstream: test_linalg.py
         include: ["*CUDA::test_*mm_*", "*CUDA::test_*mv_*", "*CUDA::test_*dot_*", "*CUDA::test_matmul_*"]
         exclude: ["*tunableop*", "*int4_mm*", "*int8_mm*"]  # these need composable_kernel or Triton
+  # Whether a failure on the emulator is the emulator's. It needs hipcc.
+  instructions:
+    gpus: 1
+    tests:
+      - {file: instructions.py, own_process: true}
   compile:
     gpus: 1
-    requirements: [triton==3.2.0, setuptools]
+    requirements: [setuptools]  # Triton imports it
     env:
       TORCHINDUCTOR_COMPILE_THREADS: 1
       TRITON_HIP_LLD_PATH: /usr/bin/ld.lld-22  # Debian's; where it is missing, Triton takes AMD's
@@ -337,8 +343,8 @@ devices:
           "test_sort_and_select.*::test_topk_zero*", "test_sort_and_select.*::test_kthvalue_scalar*",
           "test_reductions.*::test_ref_small_input_*", "test_reductions.*::test_ref_duplicate_values_*",
           "test_reductions.*::test_ref_extremal_values_*", "test_reductions.*::test_nan_policy_*",
-          "test_nn.*::test_softmax_cuda_*", "test_nn.*::test_masked_softmax_forward_with_nans*",
-          "test_nn.*::test_masked_softmax_TxT*", "test_nn.*::test_gumbel_softmax_cuda_float32",
+          "test_nn.*::test_softmax_cuda_*", "test_nn.*::test_log_softmax_big*",
+          "test_nn.*::test_gumbel_softmax*",
           "test_linalg.*::test_*dot_vs_numpy*", "test_linalg.*::test_mm_conjtranspose*",
           "test_linalg.*::test_addmv_rowmajor*", "test_linalg.*::test_strided_mm_bmm*",
           "test_linalg.*::test_addmm_baddbmm_overflow*", "test_linalg.*::test_mm_bmm_non_memory_dense*",

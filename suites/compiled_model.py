@@ -1,8 +1,10 @@
 """torch.compile, whose kernels Triton makes while the program runs."""
 
 import unittest
+from unittest import mock
 
 import torch
+from devices import EMULATED
 from torch._inductor.utils import run_and_get_code
 
 
@@ -11,6 +13,12 @@ def layer(inputs: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
 
 
 class Compiled(unittest.TestCase):
+    def setUp(self) -> None:
+        if EMULATED:  # rocjitsu starts a kernel with preloaded arguments at the wrong address
+            patch = mock.patch("triton._C.libtriton.amd.set_all_fn_arg_inreg")
+            patch.start()
+            self.addCleanup(patch.stop)
+
     def test_a_function_and_its_gradient_agree_with_the_cpu(self) -> None:
         torch.manual_seed(0)
         inputs, weight = torch.randn(8, 100), torch.randn(100, requires_grad=True)
@@ -18,7 +26,9 @@ class Compiled(unittest.TestCase):
         expected.sum().backward()
 
         on_gpu = weight.detach().cuda().requires_grad_()
-        found, sources = run_and_get_code(torch.compile(layer, fullgraph=True), inputs.cuda(), on_gpu)
+        # Timing a choice of kernels clears 256 MB over and over, which an emulator never finishes.
+        compiled = torch.compile(layer, fullgraph=True, options={"triton.autotune_pointwise": False})
+        found, sources = run_and_get_code(compiled, inputs.cuda(), on_gpu)
         found.sum().backward()
 
         self.assertIn("@triton.jit", sources[0])

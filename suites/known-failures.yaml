@@ -11,3 +11,98 @@ failures:
     reason: >-
       Rounding: two float32 sums of 800 terms in different orders must agree to 1e-5, and differ by about 2e-5.
       Of 300 seeds, 57 miss that tolerance with the optimised wheel, and 54 with stock torch 2.13.0.
+  - reason: rocjitsu 0.2.0 lacks this instruction; suites/instructions/sine.hip shows it.
+    torch: "==2.6.*"
+    devices: [emulated-mi300x]
+    error: "Unimplemented instruction: v_trig_preop_f64"
+    test:
+      - instructions.Instructions::test_sine
+      - test_reductions.TestReductionsCUDA::test_nan_policy_propagate_masked_logsumexp_cuda_complex128
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_std_cuda_complex128
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_complex128
+  - reason: >-
+      rocjitsu 0.2.0 computes five kinds of instruction wrongly; the programs in suites/instructions show each.
+      These tests pass on a copy of the emulator in which those are corrected.
+    torch: "==2.6.*"
+    devices: [emulated-mi300x]
+    error: AssertionError
+    test:
+      - instructions.Instructions::test_bit_count
+      - instructions.Instructions::test_first_bit
+      - instructions.Instructions::test_mixed_fma
+      - instructions.Instructions::test_packed_move
+      - instructions.Instructions::test_packed_scalars
+      - training.SmallModel::test_with_embedding_and_gelu
+      - test_indexing.TestIndexingCUDA::test_index_put_accumulate_expanded_values_cuda
+      - test_indexing.TestIndexingCUDA::test_index_put_accumulate_non_contiguous_cuda
+      - test_sort_and_select.TestSortAndSelectCUDA::test_sort_overflow_cuda_int16
+      - test_sort_and_select.TestSortAndSelectCUDA::test_sort_overflow_cuda_int32
+      - test_sort_and_select.TestSortAndSelectCUDA::test_sort_overflow_cuda_int64
+      - test_sort_and_select.TestSortAndSelectCUDA::test_sort_overflow_cuda_int8
+      - test_sort_and_select.TestSortAndSelectCUDA::test_sort_overflow_cuda_uint8
+      - test_sort_and_select.TestSortAndSelectCUDA::test_sort_restride_cuda_float32
+      - test_sort_and_select.TestSortAndSelectCUDA::test_topk_1d_output_discontiguous_cuda_float32
+      - test_sort_and_select.TestSortAndSelectCUDA::test_topk_nonfinite_cuda_bfloat16
+      - test_sort_and_select.TestSortAndSelectCUDA::test_topk_nonfinite_cuda_float16
+      - test_sort_and_select.TestSortAndSelectCUDA::test_topk_nonfinite_cuda_float32
+      - test_sort_and_select.TestSortAndSelectCUDA::test_topk_nonfinite_cuda_float64
+      - test_sort_and_select.TestSortAndSelectCUDA::test_unique_consecutive_cuda_float32
+      - test_sort_and_select.TestSortAndSelectCUDA::test_unique_consecutive_cuda_int32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values__refs_mean_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values__refs_mean_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values__refs_mean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values__refs_std_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values__refs_sum_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values__refs_var_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values__refs_var_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_mean_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_mean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_std_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_std_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_std_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_sum_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_sum_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_var_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_var_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_var_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_mean_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_mean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_nanmean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_nansum_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_nansum_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_std_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_sum_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_extremal_values__refs_mean_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_extremal_values_masked_std_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_extremal_values_masked_var_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_small_input__refs_mean_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_small_input__refs_mean_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_small_input__refs_mean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input__refs_std_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input__refs_sum_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_mean_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_mean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_mean_cuda_int32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_prod_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_int16
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_int32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_int64
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_int8
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_sum_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_sum_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_var_cuda_complex64
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_var_cuda_float16
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_var_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_var_cuda_int16
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_var_cuda_int32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_var_cuda_int64
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_var_cuda_int8
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_mean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_nanmean_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_nansum_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_std_cuda_float32
+      - test_reductions.TestReductionsCUDA::test_ref_small_input_sum_cuda_float32
+      - test_nn.TestNNDeviceTypeCUDA::test_softmax_cuda_float16

@@ -10,6 +10,7 @@ from pipeline.project.sets import require_inner_path, require_range
 
 Count = Annotated[int, Meta(ge=0)]
 Text = Annotated[str, Meta(pattern=r"\S")]
+TestId = Annotated[str, Meta(pattern=r"^\S+::[^*]+\Z")]  # exact: a pattern would excuse new failures
 Feature = Literal["distributed", "gloo", "nccl"]
 
 
@@ -64,7 +65,7 @@ class Suite(Section, frozen=True):
 
 
 class KnownFailure(Section, frozen=True):
-    test: Annotated[str, Meta(pattern=r"^\S+::[^*]+\Z")]  # an exact id
+    test: TestId | tuple[TestId, ...]
     reason: Text
     torch: str = ""  # empty means all versions
     archs: tuple[str, ...] = ()  # empty means all
@@ -73,6 +74,10 @@ class KnownFailure(Section, frozen=True):
 
     def __post_init__(self) -> None:
         require_range(self.torch)
+
+    @property
+    def tests(self) -> tuple[str, ...]:
+        return (self.test,) if isinstance(self.test, str) else self.test
 
 
 class KnownFailures(Section, frozen=True):

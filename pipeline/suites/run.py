@@ -128,7 +128,7 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
         failures=entries("failed"),
         known=tuple(TestMessage(each.test, each.reason) for each in known if each),
         flaky=entries("flaky"),
-        now_passing=tuple(sorted(passed & {each.test for each in outcome.known})),
+        now_passing=tuple(sorted(passed & {test for each in outcome.known for test in each.tests})),
         device=outcome.device.name,
         emulated=outcome.device.emulated,
         emulator=outcome.emulator,

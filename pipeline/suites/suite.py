@@ -87,7 +87,7 @@ def read_known_failures(project_root: Path) -> tuple[KnownFailure, ...]:
         try:
             parse_archs(failure.archs)
         except BadInput as error:
-            raise BadInput(f"{file}, {failure.test}: {error.problem}", error.next_step) from error
+            raise BadInput(f"{file}, {', '.join(failure.tests)}: {error.problem}", error.next_step) from error
     return failures
 
 
@@ -109,4 +109,4 @@ def applicable_failures(
 
 def matching_known_failure(failures: Sequence[KnownFailure], result: TestResult) -> KnownFailure | None:
     text = f"{result.message}\n{result.detail}"
-    return next((each for each in failures if each.test == result.test and each.error in text), None)
+    return next((each for each in failures if result.test in each.tests and each.error in text), None)

@@ -138,7 +138,7 @@ def test_a_wheel_that_cannot_be_imported_fails_even_the_suites_it_could_not_run(
 
 def test_known_failures_and_too_few_tests(capsys):
     project({"s": own("m"), "few": own("m", min_tests=3)}, m=source(a="self.fail()", b="pass"))
-    entries = [{"test": f"m.T::test_{name}", "reason": "upstream's", "archs": ["gfx90a"]} for name in "ab"]
+    entries = [{"test": ["m.T::test_a", "m.T::test_b"], "reason": "upstream's", "archs": ["gfx90a"]}]
     Path("suites/known-failures.yaml").write_text(yaml.safe_dump({"format": 1, "failures": entries}))
     assert main(["test", str(torch_wheel())]) == 1
     printed = capsys.readouterr().out

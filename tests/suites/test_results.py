@@ -108,6 +108,7 @@ def test_a_known_failure_holds_for_its_versions_and_architectures(version, prese
         "{test: 'm.T::a'}",
         "{test: 'm.T::a', reason: ' '}",
         "{test: 'm.T::a*', reason: r}",
+        "{test: ['m.T::a', 'm.T::b*'], reason: r}",
         "{test: 'm.T::a', reason: r, torch: '2.6'}",
         "{test: 'm.T::a', reason: r, archs: [mi300]}",
         "{test: 'm.T::a', reason: r, arch: [gfx90a]}",
