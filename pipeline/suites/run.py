@@ -105,7 +105,9 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
             TestMessage(each.test, each.message.partition("\n")[0]) for each in tests if each.state == state
         )
 
-    known = [matching_known_failure(outcome.known, each) for each in tests if each.state == "known"]
+    known = {
+        each.test: matching_known_failure(outcome.known, each) for each in tests if each.state == "known"
+    }
     left_out = [each.message for each in tests if each.message.startswith(LEFT_OUT)]
     passed = {each.test for each in tests if each.state == "passed"}
     against = tested.wheel.provenance and tested.wheel.provenance.built_against
@@ -126,7 +128,7 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
         seconds=round(outcome.seconds, 1),
         counts=counts,
         failures=entries("failed"),
-        known=tuple(TestMessage(each.test, each.reason) for each in known if each),
+        known=tuple(TestMessage(test, entry.reason) for test, entry in known.items() if entry),
         flaky=entries("flaky"),
         now_passing=tuple(sorted(passed & {test for each in outcome.known for test in each.tests})),
         device=outcome.device.name,

@@ -13,6 +13,7 @@ from pipeline.cli import main
 from pipeline.project.loading import Project
 from pipeline.suites.results import stored_results
 from pipeline.support.files import sha256_of
+from pipeline.support.folders import home
 from pipeline.toolchain.pip import fill_wheelhouse
 from tests.helpers import commit, write_files
 from tests.wheel.wheels import provenance, version_file, write_wheel
@@ -145,6 +146,8 @@ def test_known_failures_and_too_few_tests(capsys):
     assert "s passed: 1 passed, 1 known" in printed
     assert "take it off the known failures: m.T::test_b" in printed
     assert "few failed: only 2 tests ran, and it needs 3" in printed
+    [stored] = home("results").rglob("test-s.json")
+    assert json.loads(stored.read_text())["known"] == [{"test": "m.T::test_a", "message": "upstream's"}]
 
 
 def test_upstream_tests_come_from_the_wheels_commit(run):
