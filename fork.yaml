@@ -312,16 +312,15 @@ devices:
       HSA_CO_DMACOPY_SIZE: 2000000000
       HSA_ENABLE_SDMA: 1
       HSA_NO_SCRATCH_RECLAIM: 1
-      # RCCL goes through sockets on loopback, on one small channel.
-      NCCL_P2P_DISABLE: 1
+      # RCCL goes from GPU to GPU, on one small channel. The emulator shares memory only the old way.
+      HSA_ENABLE_IPC_MODE_LEGACY: 1
+      NCCL_NCHANNELS_PER_PEER: 1
       NCCL_SHM_DISABLE: 1
       NCCL_IB_DISABLE: 1
       NCCL_SOCKET_IFNAME: lo
       NCCL_MAX_NCHANNELS: 1
       NCCL_MAX_P2P_NCHANNELS: 1
       NCCL_BUFFSIZE: 65536
-      NCCL_SOCKET_NTHREADS: 1
-      NCCL_NSOCKS_PERTHREAD: 1
       NCCL_RAS_ENABLE: 0
       RCCL_MSCCL_ENABLE: 0
       RCCL_MSCCLPP_ENABLE: 0
