@@ -347,8 +347,15 @@ devices:
           "test_linalg.*::test_*dot_vs_numpy*", "test_linalg.*::test_mm_conjtranspose*",
           "test_linalg.*::test_addmv_rowmajor*", "test_linalg.*::test_strided_mm_bmm*",
           "test_linalg.*::test_addmm_baddbmm_overflow*", "test_linalg.*::test_mm_bmm_non_memory_dense*",
-          "distributed.test_c10d_common.ComputeBucket*::test_single_limit_single*",
-          "distributed.test_nccl.*::test_all_reduce_cuda_float32"]
+          # RCCL takes about a minute to start in each process.
+          "distributed.test_c10d_common.ComputeBucket*", "distributed.test_c10d_common.ReduceOp*",
+          "distributed.test_c10d_gloo.*::test_allreduce_basics_cuda",
+          "distributed.test_c10d_gloo.*::test_broadcast_basics_cuda",
+          "distributed.test_c10d_nccl.*::test_all_to_all_single",
+          "distributed.test_c10d_nccl.*::test_all_reduce_coalesced_nccl",
+          "distributed.test_c10d_nccl.*::test_nccl_backend_1gpu_module_device_ids_integer_list",
+          "distributed.test_c10d_spawn_nccl.*::test_all_to_all*",
+          "distributed.test_nccl.*::test_*_cuda_float32"]
 
 matrix:
   lines: ["2.6"]
