@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
+from pipeline.build.costs import NO_RECORD, Costs
 from pipeline.build.target import DEFAULT_SETTINGS, BuildTarget, TorchWheel
 from pipeline.build.tools import ccache_settings
 from pipeline.build.workspace import Workspace
@@ -69,6 +70,9 @@ class CompanionWorkspace(Workspace):
         shutil.rmtree(self.tree, ignore_errors=True)
         (self.folder / "index").unlink(missing_ok=True)
         self.check_out(repo, commit, fork_commit)
+
+    def costs(self) -> Costs:
+        return NO_RECORD
 
     def configured_features(self) -> tuple[str, ...]:
         return ()

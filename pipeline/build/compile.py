@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.build.backend import backend_for
-from pipeline.build.costs import Forecast, shipped_costs
+from pipeline.build.costs import Forecast
 from pipeline.build.timing import recorded_steps
 from pipeline.build.watch import BuildWatcher, Progress
 from pipeline.build.workspace import Workspace, source_commit
@@ -72,7 +72,7 @@ def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: in
     backend = backend_for(workspace)
     while True:
         say(f"Compiling {workspace.target.name} with {jobs} jobs (log: {workspace.log})")
-        forecast = Forecast(shipped_costs(), (step.name for step in recorded_steps(workspace.build_folder)))
+        forecast = Forecast(workspace.costs(), (step.name for step in recorded_steps(workspace.build_folder)))
         with status_line() as show:
             watcher = BuildWatcher(Progress(show, forecast).step)
             env = backend.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}

@@ -30,6 +30,9 @@ class Costs:
         return self.seconds.get(name, self._usual.get(os.path.splitext(name)[1], 1))
 
 
+NO_RECORD = Costs({"": 1})  # every step counts the same
+
+
 @cache
 def shipped_costs() -> Costs:
     rows = (line.split("\t") for line in SHIPPED.read_text().splitlines() if not line.startswith("#"))

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from pipeline.build.costs import Costs, shipped_costs
 from pipeline.build.launcher.__main__ import SUBSETS
 from pipeline.build.launcher.precompiled import FALLBACKS
 from pipeline.build.network import network_settings
@@ -112,6 +113,9 @@ class Workspace:
     def _compiler_key(self) -> str:
         """When it changes, ninja would still take the old objects for fresh."""
         return key_of(self.target.toolchain.key, launcher_key())
+
+    def costs(self) -> Costs:
+        return shipped_costs()
 
     def configured_features(self) -> tuple[str, ...]:
         return tuple((self.build_folder / "torchfork-features.txt").read_text().split())

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.build.costs import Costs, Forecast, cost_name, shipped_costs
+from pipeline.build.costs import NO_RECORD, Costs, Forecast, cost_name, shipped_costs
 from pipeline.build.watch import BuildWatcher, Progress
 
 # As in PyTorch, the cheap files come first.
@@ -22,6 +22,13 @@ def test_the_time_left_weighs_the_files_to_come(slowness, left):
     shown = shown_while_building(list(SECONDS), slowness=slowness)
     assert "left" not in shown[0]
     assert shown[139].endswith(left)
+
+
+def test_without_a_record_every_step_counts_the_same():
+    forecast = Forecast(NO_RECORD)
+    for name in ("ops/nms.o", "hip/nms.hip.o", "ops/roi.cpp"):
+        forecast.finished(name)
+    assert forecast.seconds_left(spent=90, steps_left=2) == 60
 
 
 def test_a_resumed_build_does_not_expect_what_it_has_built():
