@@ -19,6 +19,9 @@ class Instructions(unittest.TestCase):
     def test_bit_count(self) -> None:
         self.check("bit_count")
 
+    def test_double_literal(self) -> None:
+        self.check("double_literal")
+
     def test_first_bit(self) -> None:
         self.check("first_bit")
 

@@ -21,13 +21,14 @@ failures:
       - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_std_cuda_complex128
       - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_complex128
   - reason: >-
-      rocjitsu 0.2.0 computes five kinds of instruction wrongly; the programs in suites/instructions show each.
+      rocjitsu 0.2.0 computes six kinds of instruction wrongly; the programs in suites/instructions show each.
       These tests pass on a copy of the emulator in which those are corrected.
     torch: "==2.6.*"
     devices: [emulated-mi300x]
     error: AssertionError
     test:
       - instructions.Instructions::test_bit_count
+      - instructions.Instructions::test_double_literal
       - instructions.Instructions::test_first_bit
       - instructions.Instructions::test_mixed_fma
       - instructions.Instructions::test_packed_move
@@ -105,4 +106,5 @@ failures:
       - test_reductions.TestReductionsCUDA::test_ref_small_input_nansum_cuda_float32
       - test_reductions.TestReductionsCUDA::test_ref_small_input_std_cuda_float32
       - test_reductions.TestReductionsCUDA::test_ref_small_input_sum_cuda_float32
+      - test_nn.TestNNDeviceTypeCUDA::test_gumbel_softmax_cuda_float64
       - test_nn.TestNNDeviceTypeCUDA::test_softmax_cuda_float16
