@@ -1,8 +1,10 @@
 """What a library or program asks of the loader, and the GPU code it carries."""
 
 import os
+import posixpath
 import re
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -13,6 +15,7 @@ from elftools.elf.gnuversions import GNUVerDefSection, GNUVerNeedSection
 from pipeline.wheel.bundles import Bundle, DamagedBundle, read_bundles
 
 MAGIC = b"\x7fELF"
+ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
 _GPU_MACHINES = ("EM_AMDGPU", "EM_CUDA")
 _PAGE = 4096
 _SPARE_STATIC_TLS = 1664  # bytes that glibc keeps for all the libraries that are loaded later
@@ -154,3 +157,12 @@ def _gpu_code(file: IO[bytes], sections: list[Any]) -> tuple[tuple[Bundle, ...],
         except DamagedBundle as error:
             return tuple(bundles), str(error)
     return tuple(bundles), ""
+
+
+def inside_wheel(library: str, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that start from the library's own folder, as paths in the wheel."""
+    folder = posixpath.dirname(library) or "."
+    found = [
+        posixpath.normpath(folder + path[origin.end() :]) for path in paths if (origin := ORIGIN.match(path))
+    ]
+    return ["" if path == "." else path for path in found]

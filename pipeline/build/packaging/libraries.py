@@ -4,7 +4,7 @@
 take the policies from it, and run patchelf ourselves.
 """
 
-import os
+import posixpath
 import re
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,7 +17,7 @@ from pipeline.support.errors import Failed
 from pipeline.support.files import sha256_of
 from pipeline.toolchain import Toolchain
 from pipeline.wheel import rocm
-from pipeline.wheel.elf import Elf, read_elf
+from pipeline.wheel.elf import Elf, inside_wheel, read_elf
 from pipeline.wheel.platforms import baseline_libraries
 
 # ROCm must match the machine's kernel driver, and is many gigabytes.
@@ -77,8 +77,10 @@ def bundle_libraries(
             if library := _read(copy):
                 elves[f"{copies}/{copy.name}"] = library
                 waiting.append((soname, library))
-    for name, elf in elves.items():
-        _relink(folder, copies, name, elf, renamed, toolchain)
+    for name in elves:
+        # One kind a call: patchelf has damaged files when given several.
+        for edit in _patchelf_edits(name, elves, name not in own, renamed):
+            toolchain.run(["patchelf", *edit, folder / name], writable=[folder])
     return Linked(elves, dict(sorted(bundled.items())), tuple(sorted(external)))
 
 
@@ -119,21 +121,31 @@ def _copy_in(source: Path, copy: Path) -> Path:
     return copy
 
 
-def _relink(
-    folder: Path, copies: str, name: str, elf: Elf, renamed: Mapping[str, str], toolchain: Toolchain
-) -> None:
-    file, is_copy = folder / name, name.startswith(f"{copies}/")
-    edits = [["--set-soname", file.name]] if is_copy else []
+def _run_path(name: str, needed: Iterable[str], held: Collection[str], kept: list[str]) -> list[str]:
+    """`kept`, and a way to each needed library of the wheel that those do not reach. Some packages, such as
+    torchaudio, otherwise rely on loading their libraries in the right order."""
+    wanted = list(kept)
+    for soname in needed:
+        files = [file for file in held if posixpath.basename(file) == soname]
+        if files and set(map(posixpath.dirname, files)).isdisjoint(inside_wheel(name, wanted)):
+            way = posixpath.relpath(Path(files[0]).parent, Path(name).parent)
+            wanted.append(f"$ORIGIN/{way}".removesuffix("/."))
+    return wanted
+
+
+def _patchelf_edits(
+    name: str, elves: Mapping[str, Elf], is_copy: bool, renamed: Mapping[str, str]
+) -> list[list[str]]:
+    elf = elves[name]
+    edits = [["--set-soname", posixpath.basename(name)]] if is_copy else []
     replaced = [soname for soname in elf.needed if soname in renamed]
     edits.append([word for soname in replaced for word in ("--replace-needed", soname, renamed[soname])])
     edits += [["--remove-needed", soname] for soname in elf.needed if fnmatchcase(soname, _PYTHON)]
 
     stated = list(elf.runpath or elf.rpath)
-    wanted = [] if is_copy else list(filter(_KEPT_RUN_PATH.match, stated))
-    if replaced:
-        wanted.append(f"$ORIGIN/{os.path.relpath(folder / copies, file.parent)}".removesuffix("/."))
+    kept = [] if is_copy else list(filter(_KEPT_RUN_PATH.match, stated))
+    wanted = _run_path(name, (renamed.get(soname, soname) for soname in elf.needed), elves, kept)
     if wanted != stated:
         kind = ["--force-rpath"] if elf.rpath and not elf.runpath else []
         edits.append([*kind, "--set-rpath", ":".join(wanted)] if wanted else ["--remove-rpath"])
-    for edit in filter(None, edits):  # one kind a call: patchelf has damaged files when given several
-        toolchain.run(["patchelf", *edit, file], writable=[folder])
+    return list(filter(None, edits))

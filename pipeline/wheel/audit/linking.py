@@ -10,10 +10,9 @@ from pipeline.support.console import abbreviated_list
 from pipeline.wheel import rocm
 from pipeline.wheel.archive import Wheel
 from pipeline.wheel.audit.findings import Finding
-from pipeline.wheel.elf import Elf
+from pipeline.wheel.elf import ORIGIN, Elf, inside_wheel
 from pipeline.wheel.platforms import baseline_libraries
 
-_ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
 _SYSTEM_FOLDER = re.compile(r"/(usr/)?(local/)?lib(64)?(/.*)?|/opt/(rocm[^/]*|amdgpu)(/.*)?")
 _IMPORTED_FIRST = ("torch/lib/libtorch_global_deps.so", "torch/_C.*so")
 _TORCH_OWN = ("libtorch*", "libc10*")
@@ -38,7 +37,7 @@ def check_run_paths(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
     users = defaultdict(list)
     for name, elf in libraries.items():
         for folder in dict.fromkeys(elf.rpath + elf.runpath):
-            if not _ORIGIN.match(folder) and not _SYSTEM_FOLDER.fullmatch(posixpath.normpath(folder)):
+            if not ORIGIN.match(folder) and not _SYSTEM_FOLDER.fullmatch(posixpath.normpath(folder)):
                 users[folder].append(name)
     for folder, names in users.items():
         place = "a folder of the build machine" if folder.startswith("/") else "the user's current folder"
@@ -113,10 +112,12 @@ class _Process:
         while waiting:
             name, inherited = waiting.popleft()
             elf = self.libraries[name]
-            rpath = inherited if elf.runpath else _inside(name, elf.rpath) + inherited
-            folders = _inside(name, elf.runpath) if elf.runpath else rpath
+            rpath = inherited if elf.runpath else inside_wheel(name, elf.rpath) + inherited
+            folders = inside_wheel(name, elf.runpath) if elf.runpath else rpath
             for needed in (each for each in elf.needed if each not in self.names):
-                candidates = _inside(name, (needed,)) or [posixpath.join(each, needed) for each in folders]
+                candidates = inside_wheel(name, (needed,)) or [
+                    posixpath.join(each, needed) for each in folders
+                ]
                 found = next((each for each in candidates if each in self.libraries), None)
                 if found is None:
                     self.unresolved.add((name, needed))
@@ -127,15 +128,6 @@ class _Process:
     def _add(self, file: str, *names: str) -> None:
         self.files.add(file)
         self.names |= {self.libraries[file].soname, *names}
-
-
-def _inside(library: str, paths: tuple[str, ...]) -> list[str]:
-    """Those of `paths` that start from the library's own folder, as paths in the wheel."""
-    folder = posixpath.dirname(library) or "."
-    found = [
-        posixpath.normpath(folder + path[origin.end() :]) for path in paths if (origin := _ORIGIN.match(path))
-    ]
-    return ["" if path == "." else path for path in found]
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:

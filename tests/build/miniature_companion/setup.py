@@ -18,8 +18,11 @@ class Compile(build_ext):
         subprocess.run([cxx, "-c", "-fPIC", "ops.cpp", "-o", "ops.o"], check=True)
         needed = [libraries / "libtorch.so", f"{rocm}/lib/libamdhip64.so.6", *os.environ["LINK"].split()]
         paths = [f"-Wl,-rpath,{Path(each).parent}" for each in needed]
-        output = f"{self.build_lib}/torch_sight/libops.so"
-        subprocess.run([cxx, "-shared", "kernel.o", "ops.o", *needed, *paths, "-o", output], check=True)
+        # As in torchaudio, no run path leads from one of its own libraries to the other.
+        kernel, ops = (f"{self.build_lib}/torch_sight/lib{name}.so" for name in ("kernel", "ops"))
+        link = [cxx, "-shared", *paths]
+        subprocess.run([*link, "kernel.o", *needed, "-Wl,-soname,libkernel.so", "-o", kernel], check=True)
+        subprocess.run([*link, "ops.o", kernel, *needed, "-o", ops], check=True)
 
 
 setup(
