@@ -22,7 +22,7 @@ class Compile(build_ext):
         kernel, ops = (f"{self.build_lib}/torch_sight/lib{name}.so" for name in ("kernel", "ops"))
         link = [cxx, "-shared", *paths]
         subprocess.run([*link, "kernel.o", *needed, "-Wl,-soname,libkernel.so", "-o", kernel], check=True)
-        subprocess.run([*link, "ops.o", kernel, *needed, "-o", ops], check=True)
+        subprocess.run([*link, "ops.o", "-Wl,--no-as-needed", kernel, *needed, "-o", ops], check=True)
 
 
 setup(
