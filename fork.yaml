@@ -221,7 +221,7 @@ suites:
         exclude: ["*tunableop*", "*int4_mm*", "*int8_mm*"]  # these need composable_kernel or Triton
   # Whether a failure on the emulator is the emulator's. It needs hipcc.
   instructions:
-    gpus: 1
+    gpus: 2
     tests:
       - {file: instructions.py, own_process: true}
   compile:
@@ -328,6 +328,8 @@ devices:
       TORCH_BLAS_PREFER_HIPBLASLT: 0
       DISABLE_ADDMM_CUDA_LT: 1
     leave_out:
+      - reason: can stall the emulator, probably as suites/instructions/waiting_stream.hip does
+        tests: ["distributed.test_c10d_nccl.DistributedDataParallelTest::*"]
       - reason: too slow on an emulator
         tests: ["test_*CUDA::*", "distributed.*"]
         but: [
@@ -353,7 +355,6 @@ devices:
           "distributed.test_c10d_gloo.*::test_broadcast_basics_cuda",
           "distributed.test_c10d_nccl.*::test_all_to_all_single",
           "distributed.test_c10d_nccl.*::test_all_reduce_coalesced_nccl",
-          "distributed.test_c10d_nccl.*::test_nccl_backend_1gpu_module_device_ids_integer_list",
           "distributed.test_c10d_spawn_nccl.*::test_all_to_all*",
           "distributed.test_nccl.*::test_*_cuda_float32"]
 

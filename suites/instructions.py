@@ -1,4 +1,4 @@
-"""Small HIP programs, each about an instruction that an emulator has got wrong. They are for gfx90a and
+"""Small HIP programs, each about something that an emulator has got wrong. They are for gfx90a and
 gfx942, and none of them uses torch."""
 
 import subprocess
@@ -36,3 +36,6 @@ class Instructions(unittest.TestCase):
 
     def test_sine(self) -> None:
         self.check("sine")
+
+    def test_waiting_stream(self) -> None:
+        self.check("waiting_stream")

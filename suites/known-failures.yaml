@@ -20,6 +20,11 @@ failures:
       - test_reductions.TestReductionsCUDA::test_nan_policy_propagate_masked_logsumexp_cuda_complex128
       - test_reductions.TestReductionsCUDA::test_ref_duplicate_values_masked_std_cuda_complex128
       - test_reductions.TestReductionsCUDA::test_ref_small_input_masked_std_cuda_complex128
+  - reason: rocjitsu 0.2.0 stalls, and the program's alarm ends it.
+    torch: "==2.6.*"
+    devices: [emulated-mi300x]
+    error: -14 != 0
+    test: instructions.Instructions::test_waiting_stream
   - reason: >-
       rocjitsu 0.2.0 computes six kinds of instruction wrongly; the programs in suites/instructions show each.
       These tests pass on a copy of the emulator in which those are corrected.
@@ -33,6 +38,7 @@ failures:
       - instructions.Instructions::test_mixed_fma
       - instructions.Instructions::test_packed_move
       - instructions.Instructions::test_packed_scalars
+      - distributed.test_c10d_nccl.CommTest::test_all_reduce_coalesced_nccl
       - training.SmallModel::test_with_embedding_and_gelu
       - test_indexing.TestIndexingCUDA::test_index_put_accumulate_expanded_values_cuda
       - test_indexing.TestIndexingCUDA::test_index_put_accumulate_non_contiguous_cuda
