@@ -107,12 +107,12 @@ class FileRun:
             output.seek(max(offset, self.output.stat().st_size - _LAST_WORDS))
             printed = output.read().decode(errors="replace").strip()
         words = f"{printed}\n{finished.tail}".strip()  # with what a scheduler or an emulator said
-        if _DUMP_ON_TIMEOUT.search(words):
-            return f"Timeout: no end after {self._timeout:g} s{_place(words)}", words
+        if _DUMP_ON_TIMEOUT.search(printed):
+            return f"Timeout: no end after {self._timeout:g} s{_place(printed)}", words
         code = finished.code
         number = -code if code < 0 else code - 128  # bubblewrap passes a signal on as a shell does
         with suppress(ValueError):
-            return f"Crash: killed by {signal.Signals(number).name}{_place(words)}", words
+            return f"Crash: killed by {signal.Signals(number).name}{_place(printed)}", words
         return f"Crash: the process exited with {code}", words
 
 
