@@ -36,11 +36,11 @@ def timed_build(folder: Path, title: str, options: list[str], server: str) -> di
         seconds, files = time.perf_counter() - started, {}
         if ran.returncode:
             sys.exit(f"{title} failed.\n{ran.stdout}")
-        if path := json.loads(ran.stdout)["results"][0].get("wheel"):
+        [printed] = json.loads(ran.stdout)["results"]
+        if path := printed.get("wheel"):
             with zipfile.ZipFile(path) as wheel:
                 files = {member.filename: member.CRC for member in wheel.infolist()}
-        write_json(record, {"seconds": seconds, "files": files})
-        shutil.rmtree(machine)
+        write_json(record, printed | {"seconds": seconds, "files": files})
     result: dict[str, Any] = json.loads(record.read_bytes())
     print(f"{title}: {result['seconds']:.0f} s")
     return result
@@ -51,9 +51,14 @@ def main() -> None:
     parser.add_argument("server", help="an empty cache server, such as redis://127.0.0.1")
     parser.add_argument("--shards", type=int, default=8)
     parser.add_argument("--line", default="")
+    parser.add_argument("--arch", default="")
     arguments = parser.parse_args()
-    count, server, line = arguments.shards, arguments.server, ["--line", arguments.line]
-    folder = home("tmp", f"shards-{key_of(vars(arguments), Path.cwd())}")
+    count, server, line = (
+        arguments.shards,
+        arguments.server,
+        ["--line", arguments.line, "--arch", arguments.arch],
+    )
+    folder = home("tmp", f"shards-{key_of(count, server, line, Path.cwd())}")
     shards = [
         timed_build(folder, f"shard {number}", [*line, "--shard", f"{number}/{count}"], server)["seconds"]
         for number in range(1, count + 1)

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 SHIPPED = Path(__file__).with_name("costs.tsv")
+_HOST_PASS = 0.4  # of a HIP file, where each GPU's pass is 1
 
 
 def cost_name(output: str) -> str:
@@ -33,10 +34,15 @@ class Costs:
 NO_RECORD = Costs({"": 1})  # every step counts the same
 
 
+def passes(name: str, gpus: int) -> float:
+    """The record holds the seconds of one pass, so that it serves any number of GPUs."""
+    return _HOST_PASS + gpus if name.endswith(".hip") else 1
+
+
 @cache
-def shipped_costs() -> Costs:
+def shipped_costs(gpus: int) -> Costs:
     rows = (line.split("\t") for line in SHIPPED.read_text().splitlines() if not line.startswith("#"))
-    return Costs({name: float(seconds) for name, seconds in rows})
+    return Costs({name: float(seconds) * passes(name, gpus) for name, seconds in rows})
 
 
 class Forecast:

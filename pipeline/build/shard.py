@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pipeline.build.backend import backend_for
 from pipeline.build.compile import choose_jobs
-from pipeline.build.costs import Costs, shipped_costs
+from pipeline.build.costs import Costs
 from pipeline.build.launcher.headers import headers_for
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.tools import REMOTE_CACHE, cache_folder, has_ccache
@@ -35,6 +35,7 @@ class CompiledShard:
     seconds: float
     cache: str
     errors: tuple[str, ...]
+    seconds_by_file: dict[str, float]
 
     def text(self) -> str:
         done = f"{self.files - len(self.errors)} of {self.all_files} files in {duration(self.seconds)}"
@@ -61,13 +62,13 @@ def compile_shard(project: Project, request: Request, shard: Shard, jobs: int | 
         env = backend.env | {"CCACHE_RESHARE": "1", "CCACHE_STATSLOG": str(counters)}
         units = Units(fork, workspace, replace(backend, env=env))
         every = sorted(units.prepare(), key=partial(_header_group, units))
-        share = [every[at] for at in shares([unit.output for unit in every], shipped_costs(), shard)]
-        errors = _compile(units, share, jobs or choose_jobs(target.profile))
+        share = [every[at] for at in shares([unit.output for unit in every], workspace.costs(), shard)]
+        errors, seconds = _compile(units, share, jobs or choose_jobs(target.profile))
         cache = _cache_reached(counters)
         if not errors:  # a runner gets another shard each time, and their folders would fill its disk
             shutil.rmtree(workspace.folder)
     return CompiledShard(
-        target.name, shard, len(share), len(every), time.monotonic() - started, cache, errors
+        target.name, shard, len(share), len(every), time.monotonic() - started, cache, errors, seconds
     )
 
 
@@ -91,14 +92,22 @@ def _header_group(units: Units, unit: Unit) -> tuple[object, ...]:
     return unit.output.partition(".dir/")[0], capability, headers, unit.output
 
 
-def _compile(units: Units, share: Sequence[Unit], jobs: int) -> tuple[str, ...]:
+def _compile(units: Units, share: Sequence[Unit], jobs: int) -> tuple[tuple[str, ...], dict[str, float]]:
+    """The errors, and each object's seconds."""
     say(f"Compiling {len(share)} files with {jobs} jobs")
-    commands, errors = [["sh", "-c", unit.command] for unit in share], []
+    errors, seconds = [], {}
+
+    def compile_one(unit: Unit) -> str:
+        started = time.monotonic()
+        error = units.error_of(["sh", "-c", unit.command], units.source_of(unit))
+        seconds[unit.output] = round(time.monotonic() - started, 1)
+        return error
+
     with workers(jobs) as pool, status_line() as show:
-        for error in pool.map(units.error_of, commands, map(units.source_of, share)):
+        for error in pool.map(compile_one, share):
             errors.append(error)
             show(f"  {len(errors)} of {len(share)} files")
-    return tuple(filter(None, errors))
+    return tuple(filter(None, errors)), seconds
 
 
 def _cache_reached(counters: Path) -> str:

@@ -115,7 +115,7 @@ class Workspace:
         return key_of(self.target.toolchain.key, launcher_key())
 
     def costs(self) -> Costs:
-        return shipped_costs()
+        return shipped_costs(len(self.target.archs))
 
     def configured_features(self) -> tuple[str, ...]:
         return tuple((self.build_folder / "torchfork-features.txt").read_text().split())

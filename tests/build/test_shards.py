@@ -13,7 +13,7 @@ needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccac
 
 @pytest.mark.parametrize("count", [1, 8, 32, 128, 5000])
 def test_each_file_falls_to_one_shard_and_shares_differ_by_no_more_than_a_file(count):
-    costs = shipped_costs()
+    costs = shipped_costs(2)
     outputs = [f"x.dir/{name}.o" for name in [*costs.seconds, "new/file.cu"]][:: 1 + count // 100]
     parts = [shares(outputs, costs, (number, count)) for number in range(1, count + 1)]
     assert sorted(at for part in parts for at in part) == list(range(len(outputs)))

@@ -44,5 +44,5 @@ def test_a_kernel_has_one_name_however_it_is_compiled():
     folder = "caffe2/CMakeFiles/torch_hip.dir/__/aten/src/ATen/native/hip"
     outputs = [f"{folder}/./torch_hip_generated_Sort.hip.o", f"{folder}/Sort.hip.o"]
     assert set(map(cost_name, outputs)) == {"hip/Sort.hip"}
-    assert "hip/AbsKernel.hip" in shipped_costs().seconds
-    assert shipped_costs().of("new/file.hip.o") > shipped_costs().of("new/file.cpp.o")
+    assert "hip/AbsKernel.hip" in shipped_costs(2).seconds
+    assert shipped_costs(2).of("new/file.hip.o") > shipped_costs(2).of("new/file.cpp.o")
