@@ -4,11 +4,13 @@ import os
 import shutil
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pipeline.build.backend import backend_for
 from pipeline.build.costs import Forecast
 from pipeline.build.timing import recorded_steps
+from pipeline.build.tools import CacheCounters
 from pipeline.build.watch import BuildWatcher, Progress
 from pipeline.build.workspace import Workspace, source_commit
 from pipeline.fork.series import Fork, patches_touching
@@ -45,6 +47,7 @@ def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> 
         draft = workspace.folder / "wheel.draft"
         shutil.rmtree(draft, ignore_errors=True)
         _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace))
+        workspace.note_built(fork.repo, commit)
         shutil.rmtree(output.parent, ignore_errors=True)
         output.parent.mkdir()
         draft.rename(output)
@@ -73,9 +76,12 @@ def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: in
     while True:
         say(f"Compiling {workspace.target.name} with {jobs} jobs (log: {workspace.log})")
         forecast = Forecast(workspace.costs(), (step.name for step in recorded_steps(workspace.build_folder)))
+        counters = CacheCounters(workspace.folder)
         with status_line() as show:
-            watcher = BuildWatcher(Progress(show, forecast).step)
-            env = backend.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
+            watcher = BuildWatcher(Progress(show, forecast, partial(counters.count, "_cache_hit")).step)
+            env = (
+                backend.env | counters.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
+            )
             finished = workspace.run([*backend.command, output], workspace.tree, env, watcher.read)
         if finished.code == 0:
             (workspace.folder / "job-limit").unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 SHIPPED = Path(__file__).with_name("costs.tsv")
+_FILES_BEFORE_AN_ESTIMATE = 20
 _HOST_PASS = 0.4  # of a HIP file, where each GPU's pass is 1
 
 
@@ -47,19 +48,26 @@ def shipped_costs(gpus: int) -> Costs:
 
 class Forecast:
     """ninja says how many steps are left, but not which. They are taken to be the recorded files that this
-    folder has not built yet, and beyond those, average ones."""
+    folder has not built yet, and beyond those, average ones. Only files that were compiled set the pace:
+    generators, linkers and cache hits say nothing about the compiler's."""
 
     def __init__(self, costs: Costs, built_earlier: Iterable[str] = ()) -> None:
-        self._costs, self._done = costs, 0.0
+        self._costs, self._compiled, self._cost, self._spent = costs, 0, 0.0, 0.0
         earlier = set(map(cost_name, built_earlier))
         self._pending = {name: cost for name, cost in costs.seconds.items() if name not in earlier}
         self._average = fmean(costs.seconds.values())
 
-    def finished(self, output: str) -> None:
+    def finished(self, output: str, seconds_since_last: float, from_cache: bool = False) -> None:
         self._pending.pop(cost_name(output), None)
-        self._done += self._costs.of(output)
+        if not from_cache and (output.endswith(".o") or self._costs is NO_RECORD):
+            self._compiled += 1
+            self._cost += self._costs.of(output)
+            self._spent += seconds_since_last
 
-    def seconds_left(self, spent: float, steps_left: int) -> float:
+    def seconds_left(self, steps_left: int) -> float | None:
+        """If all of them have to be compiled."""
+        if self._compiled < _FILES_BEFORE_AN_ESTIMATE:
+            return None
         known = min(steps_left, len(self._pending))
         cost = known and known * fmean(self._pending.values())
-        return spent / self._done * (cost + (steps_left - known) * self._average)
+        return self._spent / self._cost * (cost + (steps_left - known) * self._average)

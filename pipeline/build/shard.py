@@ -6,16 +6,15 @@ import shlex
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from pipeline.build.backend import backend_for
 from pipeline.build.compile import choose_jobs
 from pipeline.build.costs import Costs
 from pipeline.build.launcher.headers import headers_for
 from pipeline.build.request import Request, check_request, resolve_target
-from pipeline.build.tools import REMOTE_CACHE, cache_folder, has_ccache
+from pipeline.build.tools import REMOTE_CACHE, CacheCounters, cache_folder, has_ccache
 from pipeline.build.units import Unit, Units
 from pipeline.build.workspace import Workspace, source_commit
 from pipeline.fork.series import make_fork
@@ -53,14 +52,12 @@ def compile_shard(project: Project, request: Request, shard: Shard, jobs: int | 
             "Install ccache there, or build without --shard.",
         )
     workspace = Workspace.of(target).aside("shard-{}-of-{}".format(*shard))
-    counters = workspace.folder / "ccache.log"
     with workspace.held():
         workspace.prepare(fork.repo, source_commit(fork, target), commit)
-        counters.write_bytes(b"")
-        backend = backend_for(workspace)
+        counters = CacheCounters(workspace.folder)
         # Otherwise the server never gets what this machine has compiled before.
-        env = backend.env | {"CCACHE_RESHARE": "1", "CCACHE_STATSLOG": str(counters)}
-        units = Units(fork, workspace, replace(backend, env=env))
+        env = counters.env | {"CCACHE_RESHARE": "1"}
+        units = Units(fork, workspace, backend_for(workspace)).with_env(env)
         every = sorted(units.prepare(), key=partial(_header_group, units))
         share = [every[at] for at in shares([unit.output for unit in every], workspace.costs(), shard)]
         errors, seconds = _compile(units, share, jobs or choose_jobs(target.profile))
@@ -110,9 +107,9 @@ def _compile(units: Units, share: Sequence[Unit], jobs: int) -> tuple[tuple[str,
     return tuple(filter(None, errors)), seconds
 
 
-def _cache_reached(counters: Path) -> str:
+def _cache_reached(counters: CacheCounters) -> str:
     remote = os.environ.get(REMOTE_CACHE, "")
-    if remote and re.search(rb"(?m)^remote_storage_(error|timeout)$", counters.read_bytes()):
+    if remote and any(map(counters.count, ("remote_storage_error", "remote_storage_timeout"))):
         warn("the cache server failed, so other machines will compile some of these files again")
         remote = ""
     return without_credentials(remote.partition("|")[0]) or str(cache_folder())

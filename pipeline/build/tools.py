@@ -28,6 +28,18 @@ def cache_folder() -> Path:
     return folder
 
 
+class CacheCounters:
+    """What ccache does for the commands that get `env`. Its own totals would count other builds too."""
+
+    def __init__(self, folder: Path) -> None:
+        self._log = folder / "ccache.log"
+        self._log.write_bytes(b"")
+        self.env = {"CCACHE_STATSLOG": str(self._log)}
+
+    def count(self, name_ending: str) -> int:
+        return self._log.read_bytes().count(f"{name_ending}\n".encode())
+
+
 def launcher_key() -> str:
     """The launcher decides how each file is compiled, so another one must not reuse its objects."""
     return code_key(LAUNCHER / "__main__.py")
@@ -38,7 +50,8 @@ def install_tools(target: BuildTarget, folder: Path, accelerate: bool) -> None:
     tools = folder / "tools"
     files = {f"launcher/{file.name}": file.read_text() for file in LAUNCHER.glob("*.py")}
     files[HOOK.name] = HOOK.read_text()
-    files[SETUPTOOLS_OPTIONS] = "[bdist_wheel]\ncompression = stored\n"  # the package stage compresses
+    # The package stage compresses, and the workspace knows when the gathered files are out of date.
+    files[SETUPTOOLS_OPTIONS] = "[bdist_wheel]\ncompression = stored\nkeep_temp = 1\n"
     files["launcher/settings.json"] = json.dumps(
         {
             "optimise": target.profile.optimise,

@@ -2,8 +2,9 @@
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -59,6 +60,9 @@ class Units:
         for unit in units:
             (workspace.build_folder / unit.output).parent.mkdir(parents=True, exist_ok=True)
         return units
+
+    def with_env(self, env: Mapping[str, str]) -> "Units":
+        return replace(self, backend=replace(self.backend, env={**self.backend.env, **env}))
 
     def source_of(self, unit: Unit) -> str:
         """Its path in the tree. For a CPU kernel's copy, that of the kernel, which may be generated."""

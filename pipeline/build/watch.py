@@ -17,7 +17,6 @@ _NO_DOWNLOAD = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _EXCERPT_LINES = 8
-_STEPS_BEFORE_AN_ESTIMATE = 20
 
 
 class BuildWatcher:
@@ -48,17 +47,25 @@ class BuildWatcher:
 
 class Progress:
     def __init__(
-        self, show: Callable[[str], None], forecast: Forecast, clock: Callable[[], float] = time.monotonic
+        self,
+        show: Callable[[str], None],
+        forecast: Forecast,
+        cache_hits: Callable[[], int],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._show, self._forecast, self._clock = show, forecast, clock
-        self._first_step_at: float | None = None
+        self._show, self._forecast, self._cache_hits, self._clock = show, forecast, cache_hits, clock
+        self._times: list[float] = []
+        self._from_cache = 0
 
     def step(self, done: int, total: int, output: str) -> None:
-        if self._first_step_at is None:
-            self._first_step_at = self._clock()
-        spent = self._clock() - self._first_step_at
-        self._forecast.finished(output)
-        text = f"  {done} of {total} steps in {duration(spent)}"
-        if done >= _STEPS_BEFORE_AN_ESTIMATE:
-            text += f", about {duration(self._forecast.seconds_left(spent, total - done))} left"
+        self._times.append(now := self._clock())
+        # ccache counts a hit a moment before ninja reports its step.
+        is_hit = self._cache_hits() > self._from_cache
+        self._from_cache += is_hit
+        self._forecast.finished(output, now - self._times[-2:][0], is_hit)
+        text = f"  {done} of {total} steps in {duration(now - self._times[0])}"
+        if self._from_cache:
+            text += f", {self._from_cache} from the cache"
+        if (left := self._forecast.seconds_left(total - done)) is not None:
+            text += f", {'up to' if self._from_cache else 'about'} {duration(left)} left"
         self._show(text)

@@ -25,23 +25,18 @@ from pipeline.build.tools import (
 )
 from pipeline.fork.series import Fork
 from pipeline.support.console import say
+from pipeline.support.derived import derive
 from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.folders import home
 from pipeline.support.git import Repository
 from pipeline.support.process import Command, Finished
-from pipeline.support.trees import derive, sync_folder
+from pipeline.support.trees import sync_folder
 
 # What a build copies together for the wheel. Left in place, it would carry a removed patch's files along.
-_STAGED = (
-    "build/lib.*",
-    "build/bdist.*",
-    "build/temp.*",
-    "*.egg-info",
-    "torch/include",
-    "torch/share",
-    "torch/bin",
-)
-_REMADE = ("torch/version.py", "torch/lib/*.so*")
+_STAGED = ("build/lib.*", "build/bdist.*", "torch/include", "torch/share", "torch/bin", "torch/lib/*.so*")
+_REMADE = ("build/temp.*", "*.egg-info", "torch/version.py")
+# An edit of any other file might take a file out of the wheel, as one of native_functions.yaml does.
+_NOT_PLAIN_CODE = re.compile(r"^(?!torch/.*\.py$|.*\.(c|cc|cpp|cu|hip)$)")
 _BUILD_SCRIPT = re.compile(r"CMakeLists\.txt$|\.cmake$|^(setup\.py|pyproject\.toml)$|^tools/setup_helpers/")
 
 
@@ -58,10 +53,10 @@ def _regenerate(target: BuildTarget, tree: Path) -> None:
         target.toolchain.run(command, cwd=tree, writable=[tree])
 
 
-def _layout_key(repo: Repository, commit: str) -> str:
-    """Every file's name, since CMake finds sources by globs, and the content of the build's own scripts."""
+def _layout_key(repo: Repository, commit: str, with_content: re.Pattern[str]) -> str:
+    """Every file's name, since the build finds files by globs, and the content of some."""
     entries = (entry.partition("\t") for entry in repo.text("ls-tree", "-r", "-z", commit).split("\0"))
-    return key_of([(path, blob * bool(_BUILD_SCRIPT.search(path))) for blob, _, path in entries])
+    return key_of([(path, blob * bool(with_content.search(path))) for blob, _, path in entries])
 
 
 @dataclass(frozen=True)
@@ -138,18 +133,23 @@ class Workspace:
 
     def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
         """Bring the folder in line with `commit` and the target's settings."""
-        self._drop_outdated_configuration(_layout_key(repo, commit))
-        for pattern in _STAGED:
-            for folder in self.tree.glob(pattern):
-                shutil.rmtree(folder)
-        for pattern in _REMADE:
-            for file in self.tree.glob(pattern):
-                file.unlink()
+        self._drop_outdated_configuration(_layout_key(repo, commit, _BUILD_SCRIPT))
+        outdated = _STAGED * self._changed("staged.key", self._staged_key(repo, commit))
+        (self.folder / "staged.key").unlink(missing_ok=True)  # a killed build may leave half a copy
+        for path in (path for pattern in (*outdated, *_REMADE) for path in self.tree.glob(pattern)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
         self.check_out(repo, commit, fork_commit)
         install_tools(self.target, self.folder, self.accelerate)
         for failure in self.folder.glob("precompiled/*.failed"):  # the headers may have been mended since
             failure.unlink()
         self.fallbacks.unlink(missing_ok=True)
+
+    def note_built(self, repo: Repository, commit: str) -> None:
+        write_atomically(self.folder / "staged.key", self._staged_key(repo, commit))
+
+    def _staged_key(self, repo: Repository, commit: str) -> str:
+        layout = _layout_key(repo, commit, _NOT_PLAIN_CODE)
+        return key_of(self.inputs_key, self.target.toolchain.python, layout)
 
     def run(
         self, command: Command, cwd: Path, env: Mapping[str, str], on_line: Callable[[str], None]

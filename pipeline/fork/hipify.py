@@ -1,5 +1,6 @@
 """The tree's own hipify, always on a clean copy: a second run over its output would change it again."""
 
+import json
 import os
 import re
 import sys
@@ -8,10 +9,10 @@ from pathlib import Path
 
 from pipeline.patching.changes import Change
 from pipeline.support.console import say
+from pipeline.support.derived import derive
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
 from pipeline.support.process import run
-from pipeline.support.trees import derive
 
 SCRIPT = "tools/amd_build/build_amd.py"
 
@@ -22,12 +23,15 @@ def hipify(repo: Repository, commit: str) -> str:
     return derive(repo, commit, "Hipify", _run_script)
 
 
-def _run_script(tree: Path) -> None:
+def _run_script(tree: Path) -> list[str] | None:
     say("Running hipify")
     env = {"PATH": os.environ.get("PATH", os.defpath), "PYTHONUTF8": "1", "PYTHONHASHSEED": "0"}
     if "LD_LIBRARY_PATH" in os.environ:  # some Pythons need it to start
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
-    run([sys.executable, "-B", SCRIPT], cwd=tree, env=env, title="hipify")
+    runner, listing = Path(__file__).with_name("touched_files.py"), tree.with_name("touched.json")
+    run([sys.executable, "-BP", runner, listing, SCRIPT], cwd=tree, env=env, title="hipify")
+    touched: list[str] | None = json.loads(listing.read_bytes())
+    return touched
 
 
 def late_edits(repo: Repository, hipified: str, changes: Sequence[Change]) -> dict[str, str]:

@@ -1,12 +1,11 @@
 """Between git trees and folders, through indexes of our own, so that no checkout of the user's is touched."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.support.files import key_of
 from pipeline.support.git import Repository
 
 
@@ -49,18 +48,3 @@ def sync_folder(repo: Repository, tree: str, folder: Path, index_file: Path) -> 
     index.git("update-index", "-q", "--ignore-submodules", "--refresh")  # or a touched file is rewritten
     index.git("read-tree", "--reset", "-u", tree)
     return index
-
-
-def derive(
-    repo: Repository, commit: str, title: str, action: Callable[[Path], object], *inputs: object
-) -> str:
-    """The commit that `action` makes of a clean copy of `commit`. It runs once for a tree and `inputs`."""
-    cache = f"refs/derived/{key_of(repo.resolve(commit, 'tree'), title, *inputs)}"
-    if not (tree := repo.find(cache, "tree")):
-        with tempfile.TemporaryDirectory(dir=repo.git_dir.parent, prefix="scratch-") as scratch:
-            index = sync_folder(repo, commit, Path(scratch, "tree"), Path(scratch, "index"))
-            action(Path(scratch, "tree"))
-            index.git("add", "--all", "--force")  # upstream's .gitignore lists what hipify writes
-            tree = index.tree()
-        repo.set_ref(cache, tree)
-    return repo.commit_tree(tree, [commit], title)

@@ -34,7 +34,7 @@ def test_the_last_build_gathers_the_shards_and_compiles_what_a_lost_one_had(site
     site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
     [kept] = site.run("build", "--shard", "1/2", env=remote).json["results"]
     assert (kept["all_files"], kept["cache"]) == (4, cache_server.url)
-    assert 0 < kept["files"] < 4
+    assert 0 < kept["files"] == len(kept["seconds_by_file"]) < 4
     assert not list(site.home.glob("builds/*"))
     assert not (site.root / "dist").exists()
 
@@ -48,6 +48,13 @@ def test_the_last_build_gathers_the_shards_and_compiles_what_a_lost_one_had(site
     for folder in ("builds", "ccache"):
         shutil.rmtree(site.home / folder)
     assert site.build().read_bytes() == gathered
+
+
+@needs_ccache
+def test_one_more_gpu_compiles_only_gpu_code(site):
+    site.run("build", "--shard", "1/1", "--arch", "gfx90a")
+    site.run("build", "--shard", "1/1", "--arch", "gfx90a,gfx1030")
+    assert (site.ccache("direct_cache_hit"), site.ccache("cache_miss")) == (3, 4 + 1)
 
 
 @needs_ccache

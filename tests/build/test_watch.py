@@ -7,13 +7,15 @@ from pipeline.build.watch import BuildWatcher, Progress
 SECONDS = {f"core/{at}.cpp": 2 for at in range(300)} | {f"hip/{at}.hip": 60 for at in range(100)}
 
 
-def shown_while_building(names, built_earlier=(), slowness=1):
-    shown, now = [], [0]
+def shown_while_building(names, built_earlier=(), slowness=1, cached=()):
+    shown, now, hits = [], [0], []
     forecast = Forecast(Costs(SECONDS), [f"x.dir/{name}.o" for name in built_earlier])
-    watcher = BuildWatcher(Progress(shown.append, forecast, lambda: now[0]).step)
+    watcher = BuildWatcher(Progress(shown.append, forecast, hits.__len__, lambda: now[0]).step)
     for done, name in enumerate(names, 1):
-        now[0] += SECONDS[name] * slowness
-        watcher.read(f"[{done}/{len(names)}] Building object x.dir/{name}.o\n")
+        now[0] += 0.2 if name in cached else SECONDS.get(name, 30) * slowness
+        hits += [name] * (name in cached)
+        step = f"Building object x.dir/{name}.o" if name in SECONDS else f"Generating {name}"
+        watcher.read(f"[{done}/{len(names)}] {step}\n")
     return shown
 
 
@@ -26,9 +28,28 @@ def test_the_time_left_weighs_the_files_to_come(slowness, left):
 
 def test_without_a_record_every_step_counts_the_same():
     forecast = Forecast(NO_RECORD)
-    for name in ("ops/nms.o", "hip/nms.hip.o", "ops/roi.cpp"):
-        forecast.finished(name)
-    assert forecast.seconds_left(spent=90, steps_left=2) == 60
+    for name in ("ops/nms.o", "hip/nms.hip.o", "-std=c++17") * 7:
+        forecast.finished(name, 30)
+    assert forecast.seconds_left(steps_left=2) == 60
+
+
+def test_generators_do_not_set_the_pace():
+    shown = shown_while_building([*(f"{at}.h" for at in range(30)), *SECONDS])
+    assert "left" not in shown[29]
+    assert shown[169].endswith("about 105 min left")
+
+
+def test_cache_hits_do_not_set_the_pace():
+    names = list(SECONDS)
+    shown = shown_while_building(names, cached=names[:320])
+    assert shown[319].endswith("320 from the cache")
+    assert shown[339].endswith("320 from the cache, up to 60 min left")
+
+
+def test_a_file_of_gpu_code_costs_more_with_each_gpu():
+    one, four = shipped_costs(1), shipped_costs(4)
+    assert four.of("hip/Sort.hip.o") > 2.5 * one.of("hip/Sort.hip.o")
+    assert four.of("native/TensorShape.cpp.o") == one.of("native/TensorShape.cpp.o")
 
 
 def test_a_resumed_build_does_not_expect_what_it_has_built():
