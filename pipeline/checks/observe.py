@@ -1,6 +1,7 @@
 """Running one check on one tree."""
 
 import re
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from pipeline.checks.results import Observation, Verdict
 from pipeline.checks.trees import Side
 from pipeline.project.checks import Compile, Launch
 from pipeline.support.errors import Failed, MachineLacks
-from pipeline.support.files import key_of, locked
+from pipeline.support.files import key_of, locked, sha256_of, write_atomically
 from pipeline.support.folders import home
 from pipeline.support.process import DISK_FULL, Command, Finished, disk_full
 from pipeline.toolchain import Toolchain
@@ -143,12 +144,22 @@ class Observer:
         output = self.scratch / key_of(command, self.toolchain.key)
         with locked(output.with_suffix(".lock"), ""):
             if not output.exists():
-                finished = self._execute([*command, "-o", str(output)], {})
-                if finished.code:
-                    errors = re.findall(r"(?m)^.*\berror\b.*", finished.output.replace(f"{tree}/", ""))
-                    evidence = "\n".join(errors[:5]) or finished.tail
-                    raise Broken("it does not compile", evidence, is_defect=must_compile and bool(errors))
+                # Most patches change nothing that this file includes.
+                self._run_compiler([*command, "-E"], text := output.with_suffix(".i"), must_compile)
+                kept = home("checks", "compiled", key_of(output.name, sha256_of(text)))
+                if kept.exists():
+                    shutil.copyfile(kept, output)
+                else:
+                    self._run_compiler(command, output, must_compile)
+                    write_atomically(kept, output.read_bytes())
         return output
+
+    def _run_compiler(self, command: list[str], output: Path, must_compile: bool) -> None:
+        finished = self._execute([*command, "-o", str(output)], {})
+        if finished.code:
+            errors = re.findall(r"(?m)^.*\berror\b.*", finished.output.replace(f"{self.side.folder}/", ""))
+            evidence = "\n".join(errors[:5]) or finished.tail
+            raise Broken("it does not compile", evidence, is_defect=must_compile and bool(errors))
 
     def _execute(self, command: list[str], env: dict[str, str]) -> Finished:
         seconds, tree = self.declared.check.timeout, self.side.folder

@@ -1,5 +1,6 @@
 import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -155,3 +156,19 @@ def test_checks_of_compiled_code(tmp_path):
     assert [conclusion for _, _, conclusion in verdicts(output)] == ["works"] * 3 + ["not-run", "failed"]
     assert "ends with: br label" in output["checks"][0]["evidence"]["base"]
     assert "error:" in output["checks"][4]["evidence"]["fork"]
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
+def test_a_check_compiles_again_only_when_what_it_includes_has_changed(tmp_path):
+    site, compiles = Site(tmp_path), tmp_path / "compiles"
+    (tmp_path / "trap").write_text(f'case "$*" in *" -E "*) ;; *kernel.hip*) echo >> {compiles};; esac\n')
+    declare(site.root, "compile: {source: aten/hip/kernel.hip, look_at: symbols, lacks: ['B marker']}")
+
+    def after_patching(path, old, new, code=0):
+        site.patch(Path(path).stem, path, old, new)
+        site.run("verify", code=code)
+        return len(compiles.read_text())
+
+    assert after_patching("other.cpp", "other", "another") == 2
+    assert after_patching("torch/__init__.py", "ctypes", "os") == 2
+    assert after_patching("aten/cuda/step.h", "STEP 1", "STEP 1\nint marker;", code=1) == 3
