@@ -27,6 +27,7 @@ from pipeline.support.console import say
 from pipeline.support.errors import Failed, unknown_name
 from pipeline.support.files import replacing, sha256_of
 from pipeline.support.folders import scratch_folder
+from pipeline.support.process import workers
 from pipeline.support.results import results_folder, store
 from pipeline.toolchain.devices import THIS_MACHINE, Device
 from pipeline.wheel.audit.findings import Audit, stored_audit
@@ -112,13 +113,15 @@ def _stages(project: Project, fork: Fork, workspace: Workspace, folder: Path, op
     with workspace.held():
         compiled = compile_wheel(fork, workspace, options.jobs)
         wheel = package(compiled.wheel, provenance_of(project, fork, workspace), project, workspace)
-        audit = _audit(wheel, options)
-        timing = read_timing(workspace.build_folder)
-        store(BuildRecord(1, wheel.name, audit.sha256, timing), BUILD, options.results)
-        results = _test(project, target, wheel, audit, [SMOKE], options) if audit.ok else []
+        sha256, timing = sha256_of(wheel), read_timing(workspace.build_folder)
+        store(BuildRecord(1, wheel.name, sha256, timing), BUILD, options.results)
+        with workers(1) as pool:  # pip and the smoke test use one core
+            smoke = pool.submit(_test, project, target, wheel, sha256, [SMOKE], options)
+            audit = _audit(wheel, sha256, options)
+            results = smoke.result() if audit.ok else []
         if delivered := bool(results) and results[0].status == "passed":
-            wheel = _deliver(wheel, audit.sha256, folder)
-            results += _test(project, target, wheel, audit, wanted[1:], options)
+            wheel = _deliver(wheel, sha256, folder)
+            results += _test(project, target, wheel, sha256, wanted[1:], options)
         page = f"report-{project.package}.html" if target.torch else "report.html"
         report = write_report(folder / page, project, fork, wheel, options.result_roots)
     code = exit_code(results, wanted) if audit.ok else Failed.exit_code
@@ -166,14 +169,10 @@ def _require_checks(project: Project, fork: Fork, options: Options) -> Verificat
     return verification
 
 
-def _audit(wheel: Path, options: Options) -> Audit:
+def _audit(wheel: Path, sha256: str, options: Options) -> Audit:
     """Only a pass from here is reused: `torchfork audit` may have been asked for less."""
     passed_here = wheel.with_suffix(f".audited-{AUDIT_KEY}")
-    if (
-        passed_here.exists()
-        and (earlier := stored_audit(sha256_of(wheel), options.result_roots))
-        and earlier.ok
-    ):
+    if passed_here.exists() and (earlier := stored_audit(sha256, options.result_roots)) and earlier.ok:
         store(earlier, "audit.json", options.results)
         return earlier
     say("Auditing")
@@ -184,13 +183,13 @@ def _audit(wheel: Path, options: Options) -> Audit:
 
 
 def _test(
-    project: Project, target: BuildTarget, wheel: Path, audit: Audit, names: Sequence[str], options: Options
+    project: Project, target: BuildTarget, wheel: Path, sha256: str, names: Sequence[str], options: Options
 ) -> list[SuiteResult]:
     """A suite that this very file has passed on the CPU is not run again."""
-    folder = results_folder(audit.sha256, options.results)
+    folder = results_folder(sha256, options.results)
     done = {
         result.suite: result
-        for result in stored_results(project, audit.sha256, options.result_roots)
+        for result in stored_results(project, sha256, options.result_roots)
         if result.suite in names
         and (result.status, result.gpus, result.device) == ("passed", (), options.device.for_cpu_tests().name)
         and (folder / f"{result.stem}.json").exists()

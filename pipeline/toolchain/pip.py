@@ -1,9 +1,11 @@
 """Installing and downloading with torchfork's own pip, which has the user's index, proxy and certificates."""
 
+import copy
 import os
 import platform
 import shutil
 import sys
+import zipfile
 from collections.abc import Iterable
 from importlib.metadata import distributions
 from pathlib import Path
@@ -11,7 +13,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from pipeline.support.errors import MachineLacks
-from pipeline.support.files import key_of, locked
+from pipeline.support.files import key_of, locked, replacing
 from pipeline.support.folders import home
 from pipeline.support.process import DISK_FULL, Command, Finished, disk_full, run
 
@@ -42,8 +44,20 @@ def fill_wheelhouse(
                 _download(python, glibc, wanted, folder)
                 fetched = set(wanted)
                 wanted |= _overlooked(python, folder)
+            for wheel in folder.glob("*.whl"):
+                _store_uncompressed(wheel)
             (folder / "complete").touch()
     return folder, next(folder.glob("pip-*.whl")) / "pip"
+
+
+def _store_uncompressed(wheel: Path) -> None:
+    """Every test of a wheel installs it anew, and pip would spend most of that time inflating Triton."""
+    with zipfile.ZipFile(wheel) as old, replacing(wheel) as file, zipfile.ZipFile(file, "w") as new:
+        for member in old.infolist():
+            stored = copy.copy(member)
+            stored.compress_type = zipfile.ZIP_STORED
+            with old.open(member) as source, new.open(stored, "w") as target:
+                shutil.copyfileobj(source, target)
 
 
 def requirements_of(wheel: Path) -> list[Requirement]:

@@ -1,5 +1,6 @@
 """Whole builds of the miniature. Each first build installs setuptools, so a test tries several things."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -95,6 +96,22 @@ def test_a_rebuild_compiles_only_what_changed(site):
     site.settings["SETTING"] = "1"
     site.build()
     assert site.compiled == ["answer.cpp", "other.cpp"]
+
+
+def test_edits_of_plain_code_redo_little_and_give_the_wheel_of_a_new_folder(site):
+    site.build()
+    site.patch("python", "torch/__init__.py", "import ctypes", "import ctypes  # edited")
+    assert b"# edited" in member(site.build("--verbose"), "torch/__init__.py")
+    assert "Up-to-date: " in site.log
+    assert "Running hipify" not in site.last.stderr
+    assert "--set-rpath" not in site.last.stderr
+
+    site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
+    rebuilt = site.build("--verbose").read_bytes()
+    assert re.findall(r"patchelf .*--set-rpath .*/(\S+\.so)", site.last.stderr) == ["libtorch_hip.so"]
+
+    shutil.rmtree(site.home / "builds")
+    assert site.build().read_bytes() == rebuilt
 
 
 def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site):

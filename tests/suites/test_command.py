@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -237,3 +238,6 @@ def test_downloads_follow_the_markers_of_the_toolchains_python():
         "indirect",
         "pip",
     ]
+    with zipfile.ZipFile(next(folder.glob("direct-*.whl"))) as wheel:
+        assert wheel.testzip() is None
+        assert {member.compress_type for member in wheel.infolist()} == {zipfile.ZIP_STORED}

@@ -5,16 +5,19 @@ import copy
 import csv
 import hashlib
 import io
-import shutil
 import zipfile
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, BinaryIO
 
+from pipeline.support import machine
 from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.contents import read_record
 
-_CHUNK = 1 << 20
+_PIECE = 4 << 20
+_LAST_BLOCK = zlib.compress(b"", wbits=-zlib.MAX_WBITS)
 _EARLIEST_ZIP_DATE = (1980, 1, 1, 0, 0, 0)
 
 
@@ -29,15 +32,16 @@ class WheelWriter:
     def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> None:
         hashed = hashlib.file_digest(content, "sha256").digest()  # type: ignore[call-overload]
         digest = "sha256=" + base64.urlsafe_b64encode(hashed).decode().rstrip("=")
+        start = self._file.tell()
         if (name, digest) in self._kept:
             entry = self._copy(*self._kept[name, digest])
         else:
-            entry = zipfile.ZipInfo(name, _EARLIEST_ZIP_DATE)
-            entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, size  # the size chooses zip64
             content.seek(0)
-            with self._archive.open(entry, "w") as member:
-                shutil.copyfileobj(content, member, _CHUNK)
-        entry.external_attr = (0o100755 if executable else 0o100644) << 16
+            entry = self._compress(name, content, size)
+        # zipfile has no call that adds a member which is compressed already.
+        entry.header_offset, entry.external_attr = start, (0o100755 if executable else 0o100644) << 16
+        self._archive.filelist.append(entry)
+        self._archive.start_dir = self._file.tell()
         self._record.append((name, digest, size))
 
     def add_bytes(self, name: str, content: bytes) -> None:
@@ -50,16 +54,34 @@ class WheelWriter:
         self._archive.close()
 
     def _copy(self, old: zipfile.ZipInfo, length: int) -> zipfile.ZipInfo:
-        """zipfile has no call for this. A member's header names no offset, so it moves with its data."""
+        """A member's header names no offset, so it moves with its data."""
         assert self._earlier
-        entry = copy.copy(old)
-        entry.header_offset = self._file.tell()
         with self._earlier.open("rb") as source:
             source.seek(old.header_offset)
             self._file.write(source.read(length))
-        self._archive.filelist.append(entry)
-        self._archive.start_dir = self._file.tell()
+        return copy.copy(old)
+
+    def _compress(self, name: str, content: IO[bytes], size: int) -> zipfile.ZipInfo:
+        """In pieces of a fixed size, so that every core helps and their number does not show in the bytes."""
+        entry = zipfile.ZipInfo(name, _EARLIEST_ZIP_DATE)
+        pieces: list[bytes] = []
+        entry.compress_type, entry.file_size, entry.CRC = zipfile.ZIP_DEFLATED, size, 0
+        with ThreadPoolExecutor(cores := machine.cores() if size > _PIECE else 1) as pool:
+            while batch := list(filter(None, (content.read(_PIECE) for _ in range(4 * cores)))):
+                compressed = (pool.map if cores > 1 else map)(_deflate, batch)
+                for piece in batch:
+                    entry.CRC = zlib.crc32(piece, entry.CRC)
+                pieces += compressed
+        pieces.append(_LAST_BLOCK)
+        entry.compress_size = sum(map(len, pieces))
+        self._file.writelines([entry.FileHeader(), *pieces])
         return entry
+
+
+def _deflate(piece: bytes) -> bytes:
+    """Ends on a whole byte, and leaves the stream open."""
+    compressor = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    return compressor.compress(piece) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
 
 def _members_of(path: Path) -> dict[tuple[str, str], tuple[zipfile.ZipInfo, int]]:

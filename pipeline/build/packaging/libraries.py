@@ -4,6 +4,7 @@
 take the policies from it, and run patchelf ourselves.
 """
 
+import os
 import posixpath
 import re
 import shutil
@@ -13,8 +14,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.project.release import Libraries
+from pipeline.support import machine
 from pipeline.support.errors import Failed
-from pipeline.support.files import sha256_of
+from pipeline.support.files import key_of, sha256_of
+from pipeline.support.process import workers
 from pipeline.toolchain import Toolchain
 from pipeline.wheel import rocm
 from pipeline.wheel.elf import Elf, inside_wheel, read_elf
@@ -23,6 +26,7 @@ from pipeline.wheel.platforms import baseline_libraries
 # ROCm must match the machine's kernel driver, and is many gigabytes.
 _ROCM = (*rocm.LIBRARIES, "libdrm*")
 _PYTHON = "libpython3*"  # the interpreter that imports torch has these symbols already
+_MOST_PATCHELFS = 2  # each holds a whole library in memory
 _KEPT_RUN_PATH = re.compile(r"\$\{?ORIGIN\b|/opt/rocm")
 
 
@@ -34,15 +38,17 @@ class Linked:
 
 
 def bundle_libraries(
-    folder: Path, copies: str, toolchain: Toolchain, rules: Libraries, in_torch: Collection[str] = ()
+    folder: Path, copies: str, toolchain: Toolchain, rules: Libraries, in_torch: Collection[str], kept: Path
 ) -> Linked:
     """`folder` holds the wheel's ELF files. Copies what they need into `copies`, and rewrites them in place.
 
-    `in_torch` names the files that a companion finds loaded, since it imports torch first.
+    `in_torch` names the files that a companion finds loaded, since it imports torch first. `kept` holds the
+    rewritten files from one run to the next.
     """
     own = {str(file.relative_to(folder)): elf for file in _files(folder) if (elf := _read(file))}
     inside = {Path(name).name for name in own} | baseline_libraries()
     located = _locate([f"./{name}" for name in own], toolchain, folder)
+    real_paths = _real_paths(located, toolchain)
     declared = (*_ROCM, *rules.external, *in_torch)
     # What an external library needs is on the machine anyway. With a second copy in the process, each
     # would call the other's functions on its own data, as libnuma does at start-up.
@@ -67,7 +73,7 @@ def bundle_libraries(
                     f"{user} needs {soname}, which toolchain {toolchain.name} does not have.",
                     "Install it, or list it under release > libraries > external in fork.yaml.",
                 )
-            source = _real_path(located[soname], toolchain)
+            source = real_paths[soname]
             renamed[soname] = _own_name(toolchain.host_path(source), soname)
             if renamed[soname] in in_torch:  # a second OpenMP runtime, for one, would abort the process
                 external.add(renamed[soname])
@@ -77,11 +83,31 @@ def bundle_libraries(
             if library := _read(copy):
                 elves[f"{copies}/{copy.name}"] = library
                 waiting.append((soname, library))
-    for name in elves:
-        # One kind a call: patchelf has damaged files when given several.
-        for edit in _patchelf_edits(name, elves, name not in own, renamed):
-            toolchain.run(["patchelf", *edit, folder / name], writable=[folder])
+    edits = {folder / name: _patchelf_edits(name, elves, name not in own, renamed) for name in elves}
+    _rewrite(folder, edits, toolchain, kept)
     return Linked(elves, dict(sorted(bundled.items())), tuple(sorted(external)))
+
+
+def _rewrite(folder: Path, edits: Mapping[Path, list[list[str]]], toolchain: Toolchain, kept: Path) -> None:
+    patchelf = toolchain.ask("patchelf", "--version")
+
+    def rewrite(file: Path) -> Path:
+        result = kept / key_of(file.relative_to(folder), sha256_of(file), edits[file], patchelf)
+        if not result.exists():
+            for edit in edits[file]:  # one kind a call: patchelf has damaged files when given several
+                toolchain.run(["patchelf", *edit, file], writable=[folder])
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
+            file.replace(result)
+        file.unlink(missing_ok=True)
+        file.symlink_to(result)
+        return result
+
+    kept.mkdir(exist_ok=True)
+    with workers(min(machine.cores(), _MOST_PATCHELFS)) as pool:
+        used = set(pool.map(rewrite, filter(edits.get, edits)))
+    for outdated in set(kept.iterdir()) - used:
+        outdated.unlink()
 
 
 def _files(folder: Path) -> list[Path]:
@@ -103,9 +129,10 @@ def _locate(files: Sequence[str], toolchain: Toolchain, folder: Path) -> dict[st
     return dict(re.findall(r"^\s+(\S+) => (/.*) \(0x", listing, re.MULTILINE))
 
 
-def _real_path(path: str, toolchain: Toolchain) -> str:
+def _real_paths(paths: Mapping[str, str], toolchain: Toolchain) -> dict[str, str]:
     """Followed inside the toolchain: from the host, an absolute link would lead out of its root."""
-    return toolchain.run(["realpath", "--", path]).output.strip()
+    found = toolchain.run(["realpath", "-m", "--", *paths.values()]).output.splitlines() if paths else []
+    return dict(zip(paths, found, strict=True))
 
 
 def _own_name(source: Path, soname: str) -> str:

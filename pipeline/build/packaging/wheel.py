@@ -5,6 +5,7 @@ import posixpath
 import re
 import shutil
 import tempfile
+import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -39,20 +40,22 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
     target = workspace.target
     rules, toolchain = project.config.release.libraries, target.toolchain
     requirements = [*target.requirements, *_rocm_requirement(toolchain, provenance.archs)]
-    inputs = msgspec.to_builtins((raw.parent.name, provenance, requirements, rules, code_key(__file__)))
-    folder = workspace.folder / "packaged" / key_of(inputs)
+    inputs = msgspec.to_builtins((raw.parent.name, provenance, requirements, rules))
+    packer = key_of(code_key(__file__), zlib.ZLIB_RUNTIME_VERSION)
+    folder = workspace.folder / "packaged" / f"{packer}-{key_of(inputs)}"
     if done := next(folder.glob("*.whl"), None):
         return done
     say("Packaging")
     folder.mkdir(parents=True, exist_ok=True)
-    others = [each for each in folder.parent.iterdir() if each != folder]
     # Only from a wheel that has passed the audit, which read every member back.
-    earlier = next((stamp.with_suffix(".whl") for each in others for stamp in each.glob("*.audited-*")), None)
+    audited = (each.with_suffix(".whl") for each in folder.parent.glob(f"{packer}-*/*.audited-*"))
+    earlier = next(filter(Path.exists, audited), None)
     with open_wheel(raw) as wheel, tempfile.TemporaryDirectory(dir=folder) as scratch:
         _require_as_stated(wheel, project.package, target)
         name, (python, abi, _) = wheel.name.replace("-", "_"), raw.stem.split("-")[-3:]
         _unpack_elf_files(wheel, Path(scratch))
-        linked = bundle_libraries(Path(scratch), f"{name}.libs", toolchain, rules, _torch_libraries(target))
+        in_torch, kept = _torch_libraries(target), workspace.folder / "relinked"
+        linked = bundle_libraries(Path(scratch), f"{name}.libs", toolchain, rules, in_torch, kept)
         notices = collect_notices(linked.bundled, toolchain, rules.notices, project.root)
         platform = _platform(wheel, linked, target)
         subsets = _subsets_in(linked, provenance.arch_subsets)
@@ -66,7 +69,7 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
         path = folder / f"{name}-{target.version}-{python}-{abi}-{platform}.whl"
         added = {wheel.info_path(file): text for file, text in info.items()}
         _write(path, wheel, Path(scratch), added | _rocm_loader(wheel, linked, toolchain), earlier)
-    for each in others:
+    for each in set(folder.parent.iterdir()) - {folder}:
         shutil.rmtree(each)
     return path
 
