@@ -1,16 +1,16 @@
 """CPU time of the release profile: accelerated commands beside the stock ones, on a seeded sample.
 
 The files are ranked by cost and cut into as many equal groups as the sample has files; one is drawn from
-each. The cost is a file's time in an earlier build of the line where there is one, else its size.
+each.
 """
 
 import argparse
 import os
 import random
-import re
 import shutil
-import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from pipeline.fork.series import make_fork
 from pipeline.project.loading import Project
 from pipeline.support.console import status_line
 from pipeline.support.files import write_json
-from pipeline.support.folders import home
+from pipeline.support.folders import scratch_folder
 from pipeline.support.process import workers
 
 MEASURE = (
@@ -38,16 +38,8 @@ MEASURE = (
 
 
 def draw(units: Units, every: list[Unit], count: int, seed: int) -> list[Unit]:
-    logs = home("builds").glob(f"{units.fork.line_name}-*/tree/build/.ninja_log")
-    fullest = max((log.read_text().splitlines()[1:] for log in logs), key=len, default=[])
-    times = {row[3]: int(row[1]) - int(row[0]) for row in (line.split("\t") for line in fullest)}
-
-    def cost(unit: Unit) -> tuple[bool, int, int, str]:
-        in_quick_build = re.sub(r"\.AVX\w+\.", ".DEFAULT.", unit.output)
-        size = (units.workspace.build_folder / unit.file).stat().st_size
-        return is_hip(unit), times.get(unit.output) or times.get(in_quick_build, 0), size, unit.output
-
-    ranked, chance = sorted(every, key=cost), random.Random(seed)
+    costs, chance = units.workspace.costs(), random.Random(seed)
+    ranked = sorted(every, key=lambda unit: (is_hip(unit), costs.of(unit.output), unit.output))
     return [
         chance.choice(ranked[n * len(ranked) // count : (n + 1) * len(ranked) // count]) for n in range(count)
     ]
@@ -117,25 +109,31 @@ def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
     print(f"functions: {dict(verdicts)}")
 
 
+@contextmanager
+def configured(line: str | None, archs: list[str]) -> Iterator[tuple[Units, list[Unit]]]:
+    project = Project.current()
+    name = project.line_name(line)
+    request = Request(name, project.line(name), choose_archs(archs))
+    check_request(project, request)
+    fork, target = make_fork(project, name), resolve_target(project, request)
+    workspace = Workspace.of(target).aside("benchmark")
+    with workspace.held():
+        workspace.prepare(fork.repo, source_commit(fork, target), fork.require_commit())
+        units = Units(fork, workspace, backend_for(workspace))
+        yield units, units.prepare()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--line")
     parser.add_argument("--files", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
-    arguments, project = parser.parse_args(), Project.current()
-    name = project.line_name(arguments.line)
-    request = Request(name, project.line(name), choose_archs([]))
-    check_request(project, request)
-    fork, target = make_fork(project, name), resolve_target(project, request)
-    workspace = Workspace.of(target).aside("benchmark")
-    home("tmp").mkdir(parents=True, exist_ok=True)
-    with workspace.held(), tempfile.TemporaryDirectory(dir=home("tmp")) as empty_cache:
-        os.environ["CCACHE_DIR"] = empty_cache
+    arguments = parser.parse_args()
+    with scratch_folder("cache") as empty_cache:
+        os.environ["CCACHE_DIR"] = str(empty_cache)
         os.environ.pop("CCACHE_REMOTE_STORAGE", None)
-        workspace.prepare(fork.repo, source_commit(fork, target), fork.require_commit())
-        units = Units(fork, workspace, backend_for(workspace))
-        every = units.prepare()
-        report(units, every, draw(units, every, arguments.files, arguments.seed))
+        with configured(arguments.line, []) as (units, every):
+            report(units, every, draw(units, every, arguments.files, arguments.seed))
 
 
 if __name__ == "__main__":

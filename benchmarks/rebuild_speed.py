@@ -66,6 +66,7 @@ class Trial:
         objects, cached = objects_in(folder), self._cache_counters()
         env = {**os.environ, "TORCHFORK_HOME": str(home_folder), "CCACHE_DIR": str(cache_folder())}
         command = [sys.executable, "-m", "pipeline", "build", "--json", "--line", self.fork.line_name]
+        command += ["--arch", ",".join(self.workspace.target.archs)]
         started = time.perf_counter()
         ran = subprocess.run(command, cwd=self.root, env=env, capture_output=True, text=True)
         seconds = time.perf_counter() - started
@@ -74,14 +75,14 @@ class Trial:
         [result] = json.loads(ran.stdout)["results"]
         written, used = len(objects_in(folder) - objects), self._cache_counters() - cached
         print(f"{title}: {seconds:.0f} s, {result['compile_seconds']} of them in PyTorch's build")
-        print(f"  objects: {written}, cache hits: {used['direct_cache_hit']}, misses: {used['cache_miss']}")
+        hits, misses = used["direct_cache_hit"], used["cache_miss"]
+        print(f"  sha256 {result['sha256'][:12]}, objects: {written}, cache hits: {hits}, misses: {misses}")
         if cold := cold_cost(self.workspace.target):
             used_up = seconds * machine.cores()
             print(
                 f"  {used_up / cold.stock:.3f} of stock, {used_up / cold.accelerated:.3f} of our cold build"
             )
-        with zipfile.ZipFile(result["wheel"]) as wheel:
-            return {member.filename: member.CRC for member in wheel.infolist()}
+        return checksums(result["wheel"])
 
     def _diff(self, path: str, addition: str) -> str:
         old = self.fork.repo.read(f"{self.fork.require_commit()}:{path}")
@@ -93,6 +94,11 @@ class Trial:
         command = ["ccache", "--dir", str(cache_folder()), "--print-stats"]
         listing = self.workspace.target.toolchain.run(command, writable=[cache_folder()]).output
         return Counter({name: int(count) for name, count in re.findall(r"(\w+)\t(\d+)", listing)})
+
+
+def checksums(wheel: str) -> dict[str, int]:
+    with zipfile.ZipFile(wheel) as archive:
+        return {member.filename: member.CRC for member in archive.infolist()}
 
 
 def objects_in(folder: Path) -> set[tuple[Path, int]]:
@@ -110,7 +116,7 @@ def home_elsewhere(path: Path) -> Path:
 
 def print_differences(first: dict[str, int], other: dict[str, int]) -> None:
     names = sorted({name for name, _ in first.items() ^ other.items()})
-    print(f"  of {len(first)} files, {len(names)} differ from the first wheel's", *names[:20], sep="\n    ")
+    print(f"  of {len(first)} files, {len(names)} differ", *names[:20], sep="\n    ")
 
 
 def run(trial: Trial, kernel: str, new_source: str) -> None:
@@ -119,13 +125,22 @@ def run(trial: Trial, kernel: str, new_source: str) -> None:
     first = trial.build("to start with")
     trial.build("nothing changed")
 
-    additions = {"torch/__init__.py": f"_{name} = 1"}
+    # Once in a new folder, FindHIP makes CMake configure again, and a cache hit has made no headers.
+    additions = {kernel: f"__attribute__((global)) void first_{name}() {{}}"}
+    trial.change(additions)
+    trial.build("a first patch")
+
+    additions["torch/__init__.py"] = f"_{name} = 1"
     trial.change(additions)
     trial.build("a Python patch")
 
     additions[kernel] = f"__attribute__((global)) void {name}() {{}}"
     trial.change(additions)
-    trial.build("one kernel's patch")
+    patched = trial.build("one kernel's patch")
+    for kept in ("packaged", "relinked", "wheel"):
+        shutil.rmtree(trial.workspace.folder / kept)
+    (trial.workspace.folder / "staged.key").unlink()
+    print_differences(patched, trial.build("the same, gathered and packed from nothing"))
 
     additions |= {new_source: f"int {name};", "torch/benchmark_addition.py": "value = 1"}
     trial.change(additions, trial.fork.line.revision + 1)
@@ -141,13 +156,14 @@ def run(trial: Trial, kernel: str, new_source: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--line")
+    parser.add_argument("--arch", default="")
     parser.add_argument("--kernel", default="aten/src/ATen/native/cuda/FusedSgdKernel.cu")
     parser.add_argument(
         "--new-source", default="c10/core/BenchmarkAddition.cpp", help="where a glob finds it"
     )
     arguments, project = parser.parse_args(), Project.current()
     name = project.line_name(arguments.line)
-    request = Request(name, project.line(name), choose_archs([], project.line(name)))
+    request = Request(name, project.line(name), choose_archs([arguments.arch], project.line(name)))
     check_request(project, request)
     fork, target = make_fork(project, name), resolve_target(project, request)
     if not cold_cost(target):

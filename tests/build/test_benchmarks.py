@@ -25,29 +25,35 @@ def test_the_rebuild_benchmark_counts_objects_and_leaves_the_project_alone(site)
     ran = subprocess.run(command, cwd=site.root, env=os.environ | site.env, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
 
-    counts = re.findall(r"(?m)^(.*): \d+ s.*\n  objects: (\d+), cache hits: (\d+), misses: (\d+)", ran.stdout)
+    counts = re.findall(
+        r"(?m)^(.*): \d+ s.*\n.* objects: (\d+), cache hits: (\d+), misses: (\d+)", ran.stdout
+    )
     assert {title: tuple(map(int, numbers)) for title, *numbers in counts} == {
         "to start with": (4, 0, 4),
         "nothing changed": (0, 0, 0),
+        "a first patch": (1, 0, 1),
         "a Python patch": (0, 0, 0),
         "one kernel's patch": (1, 0, 1),
+        "the same, gathered and packed from nothing": (0, 0, 0),
         "a new version, with two new files": (1, 0, 1),
         "those patches removed": (1, 1, 0),
         "an empty folder elsewhere, with a warm cache": (4, 4, 0),
     }
-    assert "0 differ from the first wheel's" in ran.stdout.partition("elsewhere")[0]
+    assert ran.stdout.partition("elsewhere")[0].count(" 0 differ") == 2
     assert {file: file.read_bytes() for file in site.root.rglob("*") if file.is_file()} == before
 
 
 @pytest.mark.e2e
-@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
-def test_the_shard_benchmark_fills_the_server_and_compares_the_wheels(site, cache_server):
+@pytest.mark.skipif(not all(map(shutil.which, ["ccache", "redis-server"])), reason="needs ccache and Redis")
+def test_the_shard_benchmark_gathers_from_its_server_and_compares_the_wheels(site):
     site.save()
-    command = [sys.executable, BENCHMARKS / "shards_speed.py", cache_server.url, "--shards", "1"]
+    command = [sys.executable, BENCHMARKS / "shards_speed.py", "--shards", "1"]
+    subprocess.run([*command, "--estimate"], cwd=site.root, env=os.environ | site.env, check=True)
+    assert site.ccache("remote_storage_hit", *site.home.glob("tmp/shards-*/machine/cache")) == 4
     said = subprocess.check_output(command, cwd=site.root, env=os.environ | site.env, text=True)
-    assert re.findall(r"(?m)^(.*): \d+ s$", said) == ["shard 1", "the last build", "one machine"]
-    assert "0 differ" in said
-    assert cache_server.stored
+    assert re.findall(r"(?m)^([\w ]+): \d+ s$", said) == ["shard 1", "the last build", "one machine"]
+    assert " 0 differ" in said
+    assert re.findall(r"the model for (\d+)", said) == ["1", "32", "128"]
 
 
 @pytest.mark.skipif(not shutil.which("llvm-objdump"), reason="needs llvm-objdump")
