@@ -10,6 +10,8 @@ from pipeline.support.console import duration
 from pipeline.support.process import DISK_FULL
 
 _STEP = re.compile(r"\[(\d+)/(\d+)\] ")
+# A verbose ninja prints the command, which ends with the source or with FindHIP's script.
+_OBJECT_OF_A_COMMAND = re.compile(r" -[oP] (\S+\.o)(?:\.cmake)?(?!\S)")
 _ERROR = re.compile(r"^(?P<file>[^\s:][^:]*)(:\d+){0,2}: (fatal )?error: |^CMake Error( at (?P<list>[^:]+))?")
 _OUT_OF_MEMORY = re.compile(f"{KILLED}|Killed signal|command: Killed|out of memory|Cannot allocate memory")
 _NO_DOWNLOAD = re.compile(
@@ -33,7 +35,8 @@ class BuildWatcher:
         line = _COLOUR.sub("", line)  # PyTorch forces them, and only ninja takes them out
         if step := _STEP.match(line):
             self._collecting = False
-            self._on_step(int(step[1]), int(step[2]), line.split()[-1])
+            command = _OBJECT_OF_A_COMMAND.search(line)
+            self._on_step(int(step[1]), int(step[2]), command[1] if command else line.split()[-1])
             return
         self.out_of_memory |= bool(_OUT_OF_MEMORY.search(line))
         self.download_failed |= bool(_NO_DOWNLOAD.search(line))

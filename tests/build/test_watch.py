@@ -67,3 +67,17 @@ def test_a_kernel_has_one_name_however_it_is_compiled():
     assert set(map(cost_name, outputs)) == {"hip/Sort.hip"}
     assert "hip/AbsKernel.hip" in shipped_costs(2).seconds
     assert shipped_costs(2).of("new/file.hip.o") > shipped_costs(2).of("new/file.cpp.o")
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("cxx -MF x.dir/a.cpp.o.d -o x.dir/a.cpp.o -c /tree/a.cpp", "x.dir/a.cpp.o"),
+        ("cd x.dir && cmake -D verbose:BOOL=OFF -P x.dir/a.hip.o.cmake", "x.dir/a.hip.o"),
+        ("cxx -o lib/libx.so x.dir/a.cpp.o && :", ":"),
+    ],
+)
+def test_a_verbose_step_is_known_by_its_object(line, output):
+    steps = []
+    BuildWatcher(lambda *step: steps.append(step)).read(f"[1/2] {line}\n")
+    assert steps == [(1, 2, output)]
