@@ -4,7 +4,6 @@ The files are ranked by cost and cut into as many equal groups as the sample has
 each.
 """
 
-import argparse
 import os
 import random
 import shutil
@@ -16,16 +15,15 @@ from pathlib import Path
 
 from cold import ColdCost, remember_cold_cost
 from object_code import compare
+from options import chosen_target, target_parser
 
 from pipeline.build.backend import backend_for
 from pipeline.build.compile import choose_jobs
-from pipeline.build.request import Request, check_request, resolve_target
-from pipeline.build.target import choose_archs
+from pipeline.build.target import BuildTarget
 from pipeline.build.tools import install_tools
 from pipeline.build.units import Unit, Units
 from pipeline.build.workspace import Workspace, source_commit
-from pipeline.fork.series import make_fork
-from pipeline.project.loading import Project
+from pipeline.fork.series import Fork
 from pipeline.support.console import status_line
 from pipeline.support.files import write_json
 from pipeline.support.folders import scratch_folder
@@ -110,12 +108,7 @@ def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
 
 
 @contextmanager
-def configured(line: str | None, archs: list[str]) -> Iterator[tuple[Units, list[Unit]]]:
-    project = Project.current()
-    name = project.line_name(line)
-    request = Request(name, project.line(name), choose_archs(archs))
-    check_request(project, request)
-    fork, target = make_fork(project, name), resolve_target(project, request)
+def configured(fork: Fork, target: BuildTarget) -> Iterator[tuple[Units, list[Unit]]]:
     workspace = Workspace.of(target).aside("benchmark")
     with workspace.held():
         workspace.prepare(fork.repo, source_commit(fork, target), fork.require_commit())
@@ -124,15 +117,14 @@ def configured(line: str | None, archs: list[str]) -> Iterator[tuple[Units, list
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--line")
+    parser = target_parser(__doc__)
     parser.add_argument("--files", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     with scratch_folder("cache") as empty_cache:
         os.environ["CCACHE_DIR"] = str(empty_cache)
         os.environ.pop("CCACHE_REMOTE_STORAGE", None)
-        with configured(arguments.line, []) as (units, every):
+        with configured(*chosen_target(arguments)) as (units, every):
             report(units, every, draw(units, every, arguments.files, arguments.seed))
 
 

@@ -4,17 +4,15 @@ Every host file is asked of the cache, which must not have seen that GPU. A seed
 compiled with the GPU and without it.
 """
 
-import argparse
 import shutil
 from functools import partial
 
 from compile_speed import configured, draw, is_hip, measure
+from options import chosen_target, target_parser
 
 from pipeline.build.compile import choose_jobs
-from pipeline.build.target import choose_archs
 from pipeline.build.tools import CacheCounters
 from pipeline.build.units import Unit, Units
-from pipeline.project.loading import Project
 from pipeline.support.process import workers
 
 
@@ -38,20 +36,17 @@ def cpu_seconds(units: Units, sample: list[Unit]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--line")
-    parser.add_argument("--arch", default="", help="those of the earlier build")
+    parser = target_parser(__doc__)
     parser.add_argument("--more", default="gfx1100")
     parser.add_argument("--files", type=int, default=12)
     parser.add_argument("--seed", type=int, default=1)
-    arguments, project = parser.parse_args(), Project.current()
-    archs = choose_archs([arguments.arch], project.line(project.line_name(arguments.line)))
-    with configured(arguments.line, [*archs, arguments.more]) as (units, every):
+    arguments = parser.parse_args()
+    with configured(*chosen_target(arguments, arguments.more)) as (units, every):
         count_host_misses(units, [unit for unit in every if not is_hip(unit)])
         hip = list(filter(is_hip, every))
         sample = draw(units, hip, min(arguments.files, len(hip)), arguments.seed)
         both, outputs = cpu_seconds(units, sample), [unit.output for unit in sample]
-    with configured(arguments.line, [*archs]) as (units, every):
+    with configured(*chosen_target(arguments)) as (units, every):
         by_output = {unit.output: unit for unit in every}
         first = cpu_seconds(units, [by_output[output] for output in outputs])
     print(f"{len(sample)} of {len(hip)} HIP files: {first:.0f} CPU-seconds before, and now {both:.0f}")

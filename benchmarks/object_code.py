@@ -9,17 +9,17 @@ from pipeline.wheel.bundles import read_bundles
 
 # Addresses, and the numbers of local labels and strings, depend on the order in which code was emitted.
 _INCIDENTAL = re.compile(
-    r"^\s*[0-9a-f]{16}:|(//|#).*|<.*>|\.L[\w.]+|[+-]0x[0-9a-f]+$|\.(text|rodata|bss|data)[\w.]*"
+    r"^\s*[0-9a-f]{16}:|#.*|<.*>|\.L[\w.]+|[+-]0x[0-9a-f]+$|\.(text|rodata|bss|data)[\w.]*"
 )
 
 
-def compare(toolchain: Toolchain, plain: Path, accelerated: Path) -> Counter[str]:
-    before, after = (_functions(toolchain, file) for file in (plain, accelerated))
+def compare(toolchain: Toolchain, first: Path, second: Path) -> Counter[str]:
+    before, after = (_functions(toolchain, file) for file in (first, second))
     verdicts: Counter[str] = Counter()
     for name in before.keys() | after.keys():
         if name not in before or name not in after:
-            verdicts["only plain" if name in before else "only accelerated"] += 1
-        elif before[name] == after[name]:
+            verdicts["only first" if name in before else "only second"] += 1
+        elif before[name] == after[name] or _normalised(before[name]) == _normalised(after[name]):
             verdicts["same"] += 1
         else:
             verdicts["different"] += 1
@@ -57,9 +57,9 @@ def _functions(toolchain: Toolchain, file: Path) -> dict[str, str]:
     functions = {}
     for side, path in objects.items():
         listing = run("llvm-objdump", "-dr", "--no-leading-addr", "--no-show-raw-insn", path)
-        pieces = re.split(r"(?m)^<(.+)>:\n", re.sub(r"(?m)^Disassembly of.*", "", listing))
+        pieces = re.split(r"(?m)^<(.+)>:\n", re.sub(r"//.*|Disassembly of.*", "", listing))
         for name, body in zip(pieces[1::2], pieces[2::2], strict=True):
-            functions[f"{side} {name}"] = _normalised(body)
+            functions[f"{side} {name}"] = body
     return functions
 
 

@@ -4,7 +4,6 @@ The changes are made to a copy of the project. The stock flow starts from a fres
 whole build each time: that is the compile benchmark's estimate, spread over all cores without a gap.
 """
 
-import argparse
 import difflib
 import json
 import os
@@ -22,12 +21,11 @@ from pathlib import Path
 
 import yaml
 from cold import cold_cost
+from options import build_options, chosen_target, target_parser
 
-from pipeline.build.request import Request, check_request, resolve_target
-from pipeline.build.target import choose_archs
 from pipeline.build.tools import cache_folder
 from pipeline.build.workspace import Workspace
-from pipeline.fork.series import Fork, make_fork
+from pipeline.fork.series import Fork
 from pipeline.project.loading import Project
 from pipeline.project.yamltext import YamlText
 from pipeline.support import machine
@@ -65,8 +63,7 @@ class Trial:
         folder = home_folder / self.workspace.build_folder.relative_to(home())
         objects, cached = objects_in(folder), self._cache_counters()
         env = {**os.environ, "TORCHFORK_HOME": str(home_folder), "CCACHE_DIR": str(cache_folder())}
-        command = [sys.executable, "-m", "pipeline", "build", "--json", "--line", self.fork.line_name]
-        command += ["--arch", ",".join(self.workspace.target.archs)]
+        command = [sys.executable, "-m", "pipeline", "build", "--json", *build_options(self.workspace.target)]
         started = time.perf_counter()
         ran = subprocess.run(command, cwd=self.root, env=env, capture_output=True, text=True)
         seconds = time.perf_counter() - started
@@ -154,18 +151,13 @@ def run(trial: Trial, kernel: str, new_source: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--line")
-    parser.add_argument("--arch", default="")
+    parser = target_parser(__doc__)
     parser.add_argument("--kernel", default="aten/src/ATen/native/cuda/FusedSgdKernel.cu")
     parser.add_argument(
         "--new-source", default="c10/core/BenchmarkAddition.cpp", help="where a glob finds it"
     )
     arguments, project = parser.parse_args(), Project.current()
-    name = project.line_name(arguments.line)
-    request = Request(name, project.line(name), choose_archs([arguments.arch], project.line(name)))
-    check_request(project, request)
-    fork, target = make_fork(project, name), resolve_target(project, request)
+    fork, target = chosen_target(arguments)
     if not cold_cost(target):
         print("Run the compile benchmark first to see each time as a share of a whole build.")
     home("tmp").mkdir(parents=True, exist_ok=True)

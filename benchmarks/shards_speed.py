@@ -5,7 +5,7 @@ server, which must start empty, joins them. Finished runs are remembered, so the
 break.
 """
 
-import argparse
+import filecmp
 import json
 import os
 import shutil
@@ -13,22 +13,24 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from object_code import compare
+from options import build_options, chosen_target, target_parser
 from rebuild_speed import checksums, home_elsewhere, print_differences
 
 from pipeline.build.costs import Costs, shipped_costs
 from pipeline.build.shard import shares
-from pipeline.build.target import choose_archs
 from pipeline.build.tools import REMOTE_CACHE
-from pipeline.project.loading import Project
 from pipeline.support import machine
 from pipeline.support.files import key_of, write_json
 from pipeline.support.folders import home
+from pipeline.toolchain import Toolchain
 
 Run = dict[str, Any]
 
@@ -52,7 +54,7 @@ def own_server(folder: Path) -> Iterator[str]:
 
 
 def timed_build(folder: Path, title: str, options: list[str], server: str) -> Run:
-    """What it printed, its seconds, and the checksum of each file in its wheel."""
+    """What it printed, its seconds, and the checksum of each file in its wheel. Its build folder is kept."""
     record, its_home = folder / f"{key_of(title)}.json", folder / "machine"
     if not record.exists():
         shutil.rmtree(its_home, ignore_errors=True)
@@ -66,6 +68,8 @@ def timed_build(folder: Path, title: str, options: list[str], server: str) -> Ru
             sys.exit(f"{title} failed.\n{ran.stdout}")
         [printed] = json.loads(ran.stdout)["results"]
         files = checksums(printed["wheel"]) if "wheel" in printed else {}
+        shutil.rmtree(kept := folder / title, ignore_errors=True)
+        (its_home / "builds").rename(kept)
         write_json(record, printed | {"seconds": seconds, "files": files})
     result: Run = json.loads(record.read_bytes())
     print(f"{title}: {result['seconds']:.0f} s")
@@ -98,28 +102,41 @@ def print_model(shards: list[Run], last: float, alone: float | None, costs: Cost
         print(f"  the model for {count}: {modelled:.0f} s, {modelled / alone:.2f}")
 
 
+def print_code_differences(toolchain: Toolchain, alone: Path, gathered: Path) -> None:
+    """Objects name their build folder, which each shard has its own of. So bytes may differ, but no code."""
+    objects = {file.relative_to(folder) for folder in (alone, gathered) for file in folder.rglob("*.o")}
+    same, differing, lacking = filecmp.cmpfiles(alone, gathered, sorted(objects), shallow=False)
+    print(f"  of {len(objects)} objects, {len(same)} have the same bytes; only in one build: {len(lacking)}")
+    verdicts: Counter[str] = Counter()
+    for name in differing:
+        verdicts += (found := compare(toolchain, alone / name, gathered / name))
+        if set(found) - {"same"}:
+            print(f"    {name}: {dict(found)}")
+    print(f"  the functions of the other {len(differing)}: {dict(verdicts)}")
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = target_parser(__doc__)
     parser.add_argument("server", nargs="?", help="an empty cache server (default: start redis-server)")
     parser.add_argument("--shards", type=int, default=8)
-    parser.add_argument("--line", default="")
-    parser.add_argument("--arch", default="")
     parser.add_argument("--estimate", action="store_true", help="leave out the build on one machine")
-    arguments, project = parser.parse_args(), Project.current()
-    count, server = arguments.shards, arguments.server
-    target = ["--line", arguments.line, "--arch", arguments.arch]
-    archs = choose_archs([arguments.arch], project.line(project.line_name(arguments.line)))
-    folder = home("tmp", f"shards-{key_of(count, server, target, Path.cwd())}")
+    arguments = parser.parse_args()
+    count, server, (_, target) = arguments.shards, arguments.server, chosen_target(arguments)
+    options = build_options(target)
+    folder = home("tmp", f"shards-{key_of(count, server, options, Path.cwd())}")
     with nullcontext(server) if server else own_server(folder) as server:
         shards = [
-            timed_build(folder, f"shard {number}", [*target, "--shard", f"{number}/{count}"], server)
+            timed_build(folder, f"shard {number}", [*options, "--shard", f"{number}/{count}"], server)
             for number in range(1, count + 1)
         ]
-        last = timed_build(folder, "the last build", target, server)
-    alone = None if arguments.estimate else timed_build(folder, "one machine", target, "")
-    print_model(shards, last["seconds"], alone["seconds"] if alone else None, shipped_costs(len(archs)))
+        last = timed_build(folder, "the last build", options, server)
+    alone = None if arguments.estimate else timed_build(folder, "one machine", options, "")
+    print_model(
+        shards, last["seconds"], alone["seconds"] if alone else None, shipped_costs(len(target.archs))
+    )
     if alone:
         print_differences(alone["files"], last["files"])
+        print_code_differences(target.toolchain, folder / "one machine", folder / "the last build")
         shutil.rmtree(folder)
 
 

@@ -53,6 +53,7 @@ def test_the_shard_benchmark_gathers_from_its_server_and_compares_the_wheels(sit
     said = subprocess.check_output(command, cwd=site.root, env=os.environ | site.env, text=True)
     assert re.findall(r"(?m)^([\w ]+): \d+ s$", said) == ["shard 1", "the last build", "one machine"]
     assert " 0 differ" in said
+    assert "of 4 objects, 4 have the same bytes" in said
     assert re.findall(r"the model for (\d+)", said) == ["1", "32", "128"]
 
 
@@ -72,4 +73,4 @@ def test_objects_differ_by_their_instructions_and_calls_but_not_by_their_order(t
     assert compare(toolchain, plain, compiled("reordered.o", call, scale)) == {"same": 2}
     changed = compiled("changed.o", scale.replace("77", "78"), call.replace("left", "right"))
     assert compare(toolchain, plain, changed) == {"different": 2}
-    assert compare(toolchain, plain, compiled("fewer.o", call)) == {"same": 1, "only plain": 1}
+    assert compare(toolchain, plain, compiled("fewer.o", call)) == {"same": 1, "only first": 1}
