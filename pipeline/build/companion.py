@@ -66,10 +66,11 @@ class CompanionWorkspace(Workspace):
     hipcc tracks no headers. A kept tree could therefore ship stale code.
     """
 
-    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
+    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> str:
         shutil.rmtree(self.tree, ignore_errors=True)
         (self.folder / "index").unlink(missing_ok=True)
         self.check_out(repo, commit, fork_commit)
+        return ""
 
     def costs(self) -> Costs:
         return NO_RECORD

@@ -43,11 +43,11 @@ def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> 
     output = workspace.folder / "wheel" / key_of(commit, workspace.inputs_key)
     if not output.exists():
         started = time.monotonic()
-        workspace.prepare(fork.repo, commit, fork.require_commit())
+        staged = workspace.prepare(fork.repo, commit, fork.require_commit())
         draft = workspace.folder / "wheel.draft"
         shutil.rmtree(draft, ignore_errors=True)
         _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace))
-        workspace.note_built(fork.repo, commit)
+        workspace.note_built(staged)
         shutil.rmtree(output.parent, ignore_errors=True)
         output.parent.mkdir()
         draft.rename(output)

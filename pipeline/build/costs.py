@@ -59,7 +59,7 @@ class Forecast:
 
     def finished(self, output: str, seconds_since_last: float, from_cache: bool = False) -> None:
         self._pending.pop(cost_name(output), None)
-        if not from_cache and (output.endswith(".o") or self._costs is NO_RECORD):
+        if not from_cache and output.endswith(".o"):
             self._compiled += 1
             self._cost += self._costs.of(output)
             self._spent += seconds_since_last

@@ -57,16 +57,19 @@ class Progress:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._show, self._forecast, self._cache_hits, self._clock = show, forecast, cache_hits, clock
-        self._times: list[float] = []
-        self._from_cache = 0
+        self._started: float | None = None
+        self._last, self._from_cache = 0.0, 0
 
     def step(self, done: int, total: int, output: str) -> None:
-        self._times.append(now := self._clock())
+        now = self._clock()
+        if self._started is None:  # configuring is no step
+            self._started = self._last = now
         # ccache counts a hit a moment before ninja reports its step.
         is_hit = self._cache_hits() > self._from_cache
         self._from_cache += is_hit
-        self._forecast.finished(output, now - self._times[-2:][0], is_hit)
-        text = f"  {done} of {total} steps in {duration(now - self._times[0])}"
+        self._forecast.finished(output, now - self._last, is_hit)
+        self._last = now
+        text = f"  {done} of {total} steps in {duration(now - self._started)}"
         if self._from_cache:
             text += f", {self._from_cache} from the cache"
         if (left := self._forecast.seconds_left(total - done)) is not None:

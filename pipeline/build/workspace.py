@@ -53,9 +53,9 @@ def _regenerate(target: BuildTarget, tree: Path) -> None:
         target.toolchain.run(command, cwd=tree, writable=[tree])
 
 
-def _layout_key(repo: Repository, commit: str, with_content: re.Pattern[str]) -> str:
+def _layout_key(listing: str, with_content: re.Pattern[str]) -> str:
     """Every file's name, since the build finds files by globs, and the content of some."""
-    entries = (entry.partition("\t") for entry in repo.text("ls-tree", "-r", "-z", commit).split("\0"))
+    entries = (entry.partition("\t") for entry in listing.split("\0"))
     return key_of([(path, blob * bool(with_content.search(path))) for blob, _, path in entries])
 
 
@@ -131,10 +131,12 @@ class Workspace:
         with locked(home("locks", f"build-{self.folder.name}"), str(self.folder)):
             yield
 
-    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
-        """Bring the folder in line with `commit` and the target's settings."""
-        self._drop_outdated_configuration(_layout_key(repo, commit, _BUILD_SCRIPT))
-        outdated = _STAGED * self._changed("staged.key", self._staged_key(repo, commit))
+    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> str:
+        """Bring the folder in line with `commit` and the settings. The answer is for `note_built`."""
+        listing = repo.text("ls-tree", "-r", "-z", commit)
+        self._drop_outdated_configuration(_layout_key(listing, _BUILD_SCRIPT))
+        staged = key_of(self.inputs_key, self.target.toolchain.python, _layout_key(listing, _NOT_PLAIN_CODE))
+        outdated = _STAGED * self._changed("staged.key", staged)
         (self.folder / "staged.key").unlink(missing_ok=True)  # a killed build may leave half a copy
         for path in (path for pattern in (*outdated, *_REMADE) for path in self.tree.glob(pattern)):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
@@ -143,13 +145,10 @@ class Workspace:
         for failure in self.folder.glob("precompiled/*.failed"):  # the headers may have been mended since
             failure.unlink()
         self.fallbacks.unlink(missing_ok=True)
+        return staged
 
-    def note_built(self, repo: Repository, commit: str) -> None:
-        write_atomically(self.folder / "staged.key", self._staged_key(repo, commit))
-
-    def _staged_key(self, repo: Repository, commit: str) -> str:
-        layout = _layout_key(repo, commit, _NOT_PLAIN_CODE)
-        return key_of(self.inputs_key, self.target.toolchain.python, layout)
+    def note_built(self, staged: str) -> None:
+        write_atomically(self.folder / "staged.key", staged)
 
     def run(
         self, command: Command, cwd: Path, env: Mapping[str, str], on_line: Callable[[str], None]

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from pipeline.build.costs import NO_RECORD, Costs, Forecast, cost_name, shipped_costs
@@ -27,10 +29,11 @@ def test_the_time_left_weighs_the_files_to_come(slowness, left):
 
 
 def test_without_a_record_every_step_counts_the_same():
-    forecast = Forecast(NO_RECORD)
-    for name in ("ops/nms.o", "hip/nms.hip.o", "-std=c++17") * 7:
-        forecast.finished(name, 30)
-    assert forecast.seconds_left(steps_left=2) == 60
+    shown, clock = [], itertools.count(step=300)
+    watcher = BuildWatcher(Progress(shown.append, Forecast(NO_RECORD), lambda: 0, clock.__next__).step)
+    for done in range(21):  # as torch.utils.cpp_extension prints them
+        watcher.read(f"[{done + 1}/23] hipcc -c /tree/{done}.hip -o /tree/build/{done}.o -std=c++17\n")
+    assert shown[-1].endswith("about 10 min left")
 
 
 def test_generators_do_not_set_the_pace():

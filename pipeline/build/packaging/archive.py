@@ -8,7 +8,8 @@ import io
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -17,6 +18,7 @@ from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.contents import read_record
 
 _PIECE = 4 << 20
+_PIECES_AT_ONCE = 32
 _LAST_BLOCK = zlib.compress(b"", wbits=-zlib.MAX_WBITS)
 _EARLIEST_ZIP_DATE = (1980, 1, 1, 0, 0, 0)
 
@@ -27,6 +29,7 @@ class WheelWriter:
     def __init__(self, file: BinaryIO, earlier: Path | None = None) -> None:
         self._file, self._archive = file, zipfile.ZipFile(file, "w")
         self._record: list[tuple[str, str, object]] = []
+        self._pool = ThreadPoolExecutor(machine.cores())
         self._earlier, self._kept = earlier, _members_of(earlier) if earlier else {}
 
     def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> None:
@@ -52,6 +55,7 @@ class WheelWriter:
         csv.writer(rows, lineterminator="\n").writerows([*self._record, (record_name, "", "")])
         self.add_bytes(record_name, rows.getvalue().encode())
         self._archive.close()
+        self._pool.shutdown()
 
     def _copy(self, old: zipfile.ZipInfo, length: int) -> zipfile.ZipInfo:
         """A member's header names no offset, so it moves with its data."""
@@ -66,12 +70,11 @@ class WheelWriter:
         entry = zipfile.ZipInfo(name, _EARLIEST_ZIP_DATE)
         pieces: list[bytes] = []
         entry.compress_type, entry.file_size, entry.CRC = zipfile.ZIP_DEFLATED, size, 0
-        with ThreadPoolExecutor(cores := machine.cores() if size > _PIECE else 1) as pool:
-            while batch := list(filter(None, (content.read(_PIECE) for _ in range(4 * cores)))):
-                compressed = (pool.map if cores > 1 else map)(_deflate, batch)
-                for piece in batch:
-                    entry.CRC = zlib.crc32(piece, entry.CRC)
-                pieces += compressed
+        while batch := list(islice(iter(partial(content.read, _PIECE), b""), _PIECES_AT_ONCE)):
+            compressed = self._pool.map(_deflate, batch)
+            for piece in batch:
+                entry.CRC = zlib.crc32(piece, entry.CRC)
+            pieces += compressed
         pieces.append(_LAST_BLOCK)
         entry.compress_size = sum(map(len, pieces))
         self._file.writelines([entry.FileHeader(), *pieces])
