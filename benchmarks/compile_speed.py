@@ -4,9 +4,9 @@ The files are ranked by cost and cut into as many equal groups as the sample has
 each.
 """
 
+import filecmp
 import os
 import random
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +29,7 @@ from pipeline.support.files import write_json
 from pipeline.support.folders import scratch_folder
 from pipeline.support.process import workers
 
+_KINDS = ("plain", "accelerated")
 MEASURE = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1], shell=True, check=True); "
     "use = resource.getrusage(resource.RUSAGE_CHILDREN); print(use.ru_utime + use.ru_stime, use.ru_maxrss)"
@@ -59,7 +60,7 @@ def measure(units: Units, kept_as: str, unit: Unit) -> tuple[float, float]:
 def measure_all(units: Units, sample: list[Unit]) -> dict[str, list[tuple[float, float]]]:
     """The two kinds take turns, since a shared machine's speed drifts by a fifth within minutes."""
     workspace, jobs = units.workspace, choose_jobs(units.workspace.target.profile)
-    runs: dict[str, list[tuple[float, float]]] = {"plain": [], "accelerated": []}
+    runs: dict[str, list[tuple[float, float]]] = {kind: [] for kind in _KINDS}
     with workers(jobs) as pool, status_line() as show:
         for start in range(0, len(sample), jobs):
             show(f"  {start} of {len(sample)} files")
@@ -71,19 +72,14 @@ def measure_all(units: Units, sample: list[Unit]) -> dict[str, list[tuple[float,
 
 def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
     workspace, scale = units.workspace, len(every) / len(sample)
-    shutil.rmtree(workspace.folder / "precompiled", ignore_errors=True)
     plain, accelerated = measure_all(units, sample).values()
     rows = zip(map(units.source_of, sample), plain, accelerated, strict=True)
     write_json(workspace.folder / "sample.json", list(rows))
-    costs = [float(file.read_text()) for file in workspace.folder.glob("precompiled/*.seconds")]
-    # The sample paid for the headers, which a whole build also makes only once.
     stock, ours = sum(run[0] for run in plain), sum(run[0] for run in accelerated)
-    whole = (ours - sum(costs)) * scale + sum(costs)
-    remember_cold_cost(workspace.target, ColdCost(stock * scale, whole))
+    remember_cold_cost(workspace.target, ColdCost(stock * scale, ours * scale))
     print(f"{len(sample)} of {len(every)} files, {sum(map(is_hip, sample))} of them HIP")
-    print(f"sample: stock {stock:.0f} s, accelerated {ours:.0f} s ({len(costs)} headers: {sum(costs):.0f} s)")
-    print(f"whole build, estimated: {stock * scale / 3600:.2f} and {whole / 3600:.2f} CPU-hours")
-    print(f"ratio: {whole / (stock * scale):.2f}; on the sample alone: {ours / stock:.2f}")
+    print(f"sample: stock {stock:.0f} s, accelerated {ours:.0f} s; ratio {ours / stock:.2f}")
+    print(f"whole build, estimated: {stock * scale / 3600:.2f} and {ours * scale / 3600:.2f} CPU-hours")
     for kind, hip in (("host", False), ("HIP", True)):
         pairs = [
             (p[0], a[0]) for unit, p, a in zip(sample, plain, accelerated, strict=True) if is_hip(unit) == hip
@@ -96,15 +92,17 @@ def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
     )
 
     verdicts: Counter[str] = Counter()
+    identical = 0
     for unit in sample:
-        files = (
-            Path(f"{workspace.build_folder / unit.output}.{kind}.o") for kind in ("plain", "accelerated")
-        )
-        found = compare(workspace.target.toolchain, *files)
+        first, second = (Path(f"{workspace.build_folder / unit.output}.{kind}.o") for kind in _KINDS)
+        if filecmp.cmp(first, second, shallow=False):
+            identical += 1
+            continue
+        found = compare(workspace.target.toolchain, first, second)
         verdicts += found
         if set(found) - {"same"}:
             print(f"  {units.source_of(unit)}: {dict(found)}")
-    print(f"functions: {dict(verdicts)}")
+    print(f"{identical} objects have the same bytes; the functions of the others: {dict(verdicts)}")
 
 
 @contextmanager

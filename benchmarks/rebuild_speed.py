@@ -122,7 +122,7 @@ def run(trial: Trial, kernel: str, new_source: str) -> None:
     first = trial.build("to start with")
     trial.build("nothing changed")
 
-    # Once in a new folder, FindHIP makes CMake configure again, and a cache hit has made no headers.
+    # Once in a new folder, FindHIP makes CMake configure again.
     additions = {kernel: f"__attribute__((global)) void first_{name}() {{}}"}
     trial.change(additions)
     trial.build("a first patch")
@@ -136,7 +136,7 @@ def run(trial: Trial, kernel: str, new_source: str) -> None:
     patched = trial.build("one kernel's patch")
     for kept in ("packaged", "relinked", "wheel"):
         shutil.rmtree(trial.workspace.folder / kept)
-    (trial.workspace.folder / "staged.key").unlink()
+    (trial.workspace.folder / "built").unlink()
     print_differences(patched, trial.build("the same, gathered and packed from nothing"))
 
     additions |= {new_source: f"int {name};", "torch/benchmark_addition.py": "value = 1"}

@@ -2,12 +2,25 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 CHECKOUT = Path(__file__).resolve().parent.parent
+
+
+def lacking(*programs):
+    """Why a test must be skipped; empty where all of them are installed."""
+    missing = [each for each in programs if not shutil.which(each)]
+    return f"needs {', '.join(missing)}" if missing else ""
+
+
+def needs(*programs):
+    return pytest.mark.skipif(bool(lacking(*programs)), reason=lacking(*programs))
 
 
 def git(repo, *arguments, stdin=b""):

@@ -1,18 +1,14 @@
 """Where a companion's build differs from torch's: its version, its settings, and torch in its environment."""
 
-import shlex
-import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from packaging.version import Version
 
 from pipeline.build.costs import NO_RECORD, Costs
 from pipeline.build.target import DEFAULT_SETTINGS, BuildTarget, TorchWheel
-from pipeline.build.tools import ccache_settings
 from pipeline.build.workspace import Workspace
 from pipeline.project.fork_yaml import CompanionLine
 from pipeline.project.loading import Project
-from pipeline.support.files import write_atomically
 from pipeline.support.git import Repository
 from pipeline.toolchain import provider_of
 
@@ -28,7 +24,8 @@ class CompanionTarget(BuildTarget):
         line = project.line(name)
         assert isinstance(line, CompanionLine)
         toolchain = provider_of(project, target.toolchain.name).extended(target.toolchain, line.packages)
-        return replace(cls(**vars(target)), line_name=name, line=line, toolchain=toolchain, torch=torch)
+        same = cls(**{each.name: getattr(target, each.name) for each in fields(target)})
+        return replace(same, line_name=name, line=line, toolchain=toolchain, torch=torch)
 
     @property
     def version(self) -> str:
@@ -66,11 +63,9 @@ class CompanionWorkspace(Workspace):
     hipcc tracks no headers. A kept tree could therefore ship stale code.
     """
 
-    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> str:
-        shutil.rmtree(self.tree, ignore_errors=True)
-        (self.folder / "index").unlink(missing_ok=True)
+    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
+        self.empty()
         self.check_out(repo, commit, fork_commit)
-        return ""
 
     def costs(self) -> Costs:
         return NO_RECORD
@@ -79,19 +74,6 @@ class CompanionWorkspace(Workspace):
         return ()
 
     def tool_settings(self) -> dict[str, str]:
-        cache = ccache_settings(self.target, self.folder) if self.accelerate else {}
-        if not cache:
-            return {}
-        settings = self.target.settings
-        return cache | {
-            "CC": self._cached("cc", settings.get("CC", "cc")),
-            "CXX": self._cached("c++", settings.get("CXX", "c++")),
-            "PYTORCH_NVCC": self._cached("hipcc", shlex.quote(self.target.toolchain.hipcc)),
-        }
-
-    def _cached(self, name: str, compiler: str) -> str:
-        """A script, since PyTorch takes the first word of CXX for the compiler."""
-        script = self.folder / "tools" / name
-        write_atomically(script, f'#!/bin/sh\nexec ccache {compiler} "$@"\n')
-        script.chmod(0o755)
-        return str(script)
+        """Scripts, since PyTorch takes the first word of CXX for the compiler."""
+        scripts = {"CC": "cc", "CXX": "c++", "PYTORCH_NVCC": "hipcc"}
+        return {variable: str(self.hook.with_name(name)) for variable, name in scripts.items()}

@@ -43,26 +43,19 @@ def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> 
     output = workspace.folder / "wheel" / key_of(commit, workspace.inputs_key)
     if not output.exists():
         started = time.monotonic()
-        staged = workspace.prepare(fork.repo, commit, fork.require_commit())
+        workspace.prepare(fork.repo, commit, fork.require_commit())
         draft = workspace.folder / "wheel.draft"
         shutil.rmtree(draft, ignore_errors=True)
         _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace))
-        workspace.note_built(staged)
+        workspace.note_built()
         shutil.rmtree(output.parent, ignore_errors=True)
         output.parent.mkdir()
         draft.rename(output)
         seconds = time.monotonic() - started
         say(f"Compiled in {duration(seconds)}")
-        _report_fallbacks(workspace.fallbacks)
         return Compiled(next(output.glob("*.whl")), seconds)
     say("Nothing has changed since the last compile")
     return Compiled(next(output.glob("*.whl")), 0)
-
-
-def _report_fallbacks(log: Path) -> None:
-    if log.exists():
-        files = {line.partition(b": ")[0] for line in log.read_bytes().splitlines()}
-        say(f"{len(files)} file(s) had to do without precompiled headers, which is slower; {log} says why")
 
 
 def _remembered_limit(workspace: Workspace) -> int:

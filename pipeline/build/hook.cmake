@@ -7,6 +7,9 @@ endforeach()
 # Older trees compile GPU code through FindHIP, and not as a language of CMake's.
 set(HIP_HIPCC_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/hipcc" CACHE FILEPATH "" FORCE)
 
+# Otherwise CMake leaves room in each library for the build folder's path, and its length shows in the wheel.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
 macro(torchfork_keep_unset variable access)
   if("${access}" STREQUAL "MODIFIED_ACCESS")
     unset(${variable})

@@ -1,18 +1,14 @@
 """Compiling one share of a target's files into the compiler cache, for a later build to gather."""
 
 import os
-import re
-import shlex
 import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from pipeline.build.backend import backend_for
 from pipeline.build.compile import choose_jobs
 from pipeline.build.costs import Costs
-from pipeline.build.launcher.headers import headers_for
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.tools import REMOTE_CACHE, CacheCounters, cache_folder, has_ccache
 from pipeline.build.units import Unit, Units
@@ -58,7 +54,7 @@ def compile_shard(project: Project, request: Request, shard: Shard, jobs: int | 
         # Otherwise the server never gets what this machine has compiled before.
         env = counters.env | {"CCACHE_RESHARE": "1"}
         units = Units(fork, workspace, backend_for(workspace)).with_env(env)
-        every = sorted(units.prepare(), key=partial(_header_group, units))
+        every = sorted(units.prepare(), key=lambda unit: unit.output)
         share = [every[at] for at in shares([unit.output for unit in every], workspace.costs(), shard)]
         errors, seconds = _compile(units, share, jobs or choose_jobs(target.profile))
         cache = _cache_reached(counters)
@@ -70,8 +66,8 @@ def compile_shard(project: Project, request: Request, shard: Shard, jobs: int | 
 
 
 def shares(outputs: Sequence[str], costs: Costs, shard: Shard) -> list[int]:
-    """The positions of a shard's files, the longest first. The list is cut into runs of equal cost, so
-    neighbours stay together, and every machine makes the same cuts without asking the others."""
+    """The positions of a shard's files, the longest first. The list is cut into runs of equal cost, and
+    every machine makes the same cuts without asking the others."""
     (number, count), seconds = shard, list(map(costs.of, outputs))
     total, before, chosen = sum(seconds), 0.0, []
     for at, cost in enumerate(seconds):
@@ -79,14 +75,6 @@ def shares(outputs: Sequence[str], costs: Costs, shard: Shard) -> list[int]:
             chosen.append(at)
         before += cost
     return sorted(chosen, key=lambda at: -seconds[at])
-
-
-def _header_group(units: Units, unit: Unit) -> tuple[object, ...]:
-    """A precompiled header serves the files of one library and instruction set that want the same list."""
-    tree = units.workspace.tree
-    headers = headers_for(str(tree / units.source_of(unit)), str(tree), shlex.split(unit.command))
-    capability = re.findall(r"-DCPU_CAPABILITY=(\w+)", unit.command)
-    return unit.output.partition(".dir/")[0], capability, headers, unit.output
 
 
 def _compile(units: Units, share: Sequence[Unit], jobs: int) -> tuple[tuple[str, ...], dict[str, float]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
@@ -11,6 +12,7 @@ from pipeline.project.fork_yaml import Line, Profile
 from pipeline.support import machine
 from pipeline.support.errors import BadInput, unknown_name
 from pipeline.toolchain import Toolchain
+from pipeline.toolchain.interface import GPU_CHOICE, Survey
 from pipeline.wheel.provenance import BuiltAgainst
 
 DEFAULT_ARCH = "gfx90a"
@@ -29,6 +31,7 @@ _FEATURES = re.compile(r"(:sramecc[+-])?(:xnack[+-])?")
 # Defaults that fork.yaml may change, and settings that it may not.
 DEFAULT_SETTINGS = {"BUILD_TEST": "0", "USE_CCACHE": "0", "CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
 _FIXED = {"USE_ROCM": "1", "USE_CUDA": "0", "USE_XPU": "0", "PYTORCH_BUILD_NUMBER": "1"}
+_HARMLESS = ("PATH", "HOME", "TMPDIR", *GPU_CHOICE)  # the survey has the programs that PATH leads to
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,16 @@ class BuildTarget:
             "TORCHFORK_UNOPTIMISED": str(int(not self.profile.optimise)),
             "TORCHFORK_REQUIRED_FEATURES": ";".join(self.required_features),
         }
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Every variable that the build gets, but for those that cannot change what it makes."""
+        everything = self.toolchain.environment(self.settings)
+        return {name: value for name, value in everything.items() if name not in _HARMLESS}
+
+    @cached_property
+    def survey(self) -> Survey:
+        return self.toolchain.survey(self.settings)
 
 
 def _archs_of_this_machine() -> list[str]:

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,21 +13,19 @@ from typing import Self
 
 from pipeline.build.costs import Costs, shipped_costs
 from pipeline.build.launcher.__main__ import SUBSETS
-from pipeline.build.launcher.precompiled import FALLBACKS
 from pipeline.build.network import network_settings
 from pipeline.build.target import BuildTarget
 from pipeline.build.tools import (
-    HOOK,
     REMOTE_CACHE,
     SETUPTOOLS_OPTIONS,
     cache_folder,
     install_tools,
-    launcher_key,
+    tools_key,
 )
 from pipeline.fork.series import Fork
 from pipeline.support.console import say
 from pipeline.support.derived import derive
-from pipeline.support.files import key_of, locked, write_atomically
+from pipeline.support.files import key_of, locked, sha256_of, write_atomically
 from pipeline.support.folders import home
 from pipeline.support.git import Repository
 from pipeline.support.process import Command, Finished
@@ -34,18 +33,27 @@ from pipeline.support.trees import sync_folder
 
 # What a build copies together for the wheel. Left in place, it would carry a removed patch's files along.
 _STAGED = ("build/lib.*", "build/bdist.*", "torch/include", "torch/share", "torch/bin", "torch/lib/*.so*")
+_CONFIGURED = ("build/build.ninja", *_STAGED)
 _REMADE = ("build/temp.*", "*.egg-info", "torch/version.py")
-# An edit of any other file might take a file out of the wheel, as one of native_functions.yaml does.
-_NOT_PLAIN_CODE = re.compile(r"^(?!torch/.*\.py$|.*\.(c|cc|cpp|cu|hip)$)")
-_BUILD_SCRIPT = re.compile(r"CMakeLists\.txt$|\.cmake$|^(setup\.py|pyproject\.toml)$|^tools/setup_helpers/")
+# Any change starts the folder afresh, and leaves it to ccache to make that cheap, unless it is named here.
+_VERSION = "PYTORCH_BUILD_VERSION"
+_NEVER_COMPILED = r"(torch|test)/.*\.py|.*\.(md|rst)"
+_SOURCE = r".*\.(c|cc|cpp|cu|hip)"
+_HEADER = r".*\.(h|hpp|cuh)"
 
 
 def source_commit(fork: Fork, target: BuildTarget) -> str:
     """The commit whose files are compiled: the hipified fork, after the line's `prepare` commands."""
     if not target.line.prepare:
         return fork.hipified()
-    inputs = (target.line.prepare, target.toolchain.key)
+    inputs = (target.line.prepare, target.toolchain.key, target.survey, _programs_of(target))
     return derive(fork.repo, fork.hipified(), "Regenerate sources", partial(_regenerate, target), *inputs)
+
+
+def _programs_of(target: BuildTarget) -> list[str]:
+    found = (target.toolchain.which(command[0]) for command in target.line.prepare if command)
+    files = (target.toolchain.host_path(program) for program in found if program.startswith("/"))
+    return [sha256_of(file) for file in files if file.is_file()]
 
 
 def _regenerate(target: BuildTarget, tree: Path) -> None:
@@ -53,10 +61,17 @@ def _regenerate(target: BuildTarget, tree: Path) -> None:
         target.toolchain.run(command, cwd=tree, writable=[tree])
 
 
-def _layout_key(listing: str, with_content: re.Pattern[str]) -> str:
-    """Every file's name, since the build finds files by globs, and the content of some."""
+def _tree_key(listing: str, names_only: Sequence[str], left_out: str = "") -> str:
+    """Of every file's name, mode and content, but for the paths that those patterns fit."""
     entries = (entry.partition("\t") for entry in listing.split("\0"))
-    return key_of([(path, blob * bool(with_content.search(path))) for blob, _, path in entries])
+    without_content, without_name = re.compile("|".join(names_only)), re.compile(left_out)
+    return key_of(
+        [
+            (path, facts.partition(" ")[0] if without_content.fullmatch(path) else facts)
+            for facts, _, path in entries
+            if not without_name.fullmatch(path)
+        ]
+    )
 
 
 @dataclass(frozen=True)
@@ -93,21 +108,17 @@ class Workspace:
         return self.folder / "build.log"
 
     @property
-    def fallbacks(self) -> Path:
-        return self.folder / "precompiled" / FALLBACKS
-
-    @property
     def inputs_key(self) -> str:
-        """What decides both the configuration and the wheel, besides the source."""
-        against = (
-            [self.target.torch.identity.sha256, self.target.build_requirements] if self.target.torch else []
-        )
-        return key_of(self.target.settings, self._compiler_key, HOOK.read_text(), *against)
+        """What decides the wheel, besides the source."""
+        return key_of(self._objects_key, self.target.version)
 
     @property
-    def _compiler_key(self) -> str:
-        """When it changes, ninja would still take the old objects for fresh."""
-        return key_of(self.target.toolchain.key, launcher_key())
+    def _objects_key(self) -> str:
+        target = self.target
+        env = {name: value for name, value in target.environment.items() if name != _VERSION}
+        against = target.torch and target.torch.identity.sha256
+        tools = (target.toolchain.key, target.toolchain.python, target.survey, tools_key())
+        return key_of(env, target.profile.optimise, tools, against, target.build_requirements)
 
     def costs(self) -> Costs:
         return shipped_costs(len(self.target.archs))
@@ -117,9 +128,12 @@ class Workspace:
 
     def tool_settings(self) -> dict[str, str]:
         """What puts torchfork's tools into the build. setup.py hands every CMAKE_* on."""
+        hidden = shlex.quote(f"-ffile-prefix-map={self.folder}=.")
         return {
             "CMAKE_PROJECT_INCLUDE": str(self.hook),
             "DIST_EXTRA_CONFIG": str(self.hook.with_name(SETUPTOOLS_OPTIONS)),
+            # setuptools compiles a stub by itself, with debugging information. CMake does not read this.
+            "CPPFLAGS": f"{self.target.settings.get('CPPFLAGS', '')} {hidden}".strip(),
         }
 
     def arch_subsets(self) -> tuple[tuple[str, ...], ...]:
@@ -131,24 +145,47 @@ class Workspace:
         with locked(home("locks", f"build-{self.folder.name}"), str(self.folder)):
             yield
 
-    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> str:
-        """Bring the folder in line with `commit` and the settings. The answer is for `note_built`."""
+    def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
+        """Bring the folder in line with `commit` and the settings."""
         listing = repo.text("ls-tree", "-r", "-z", commit)
-        self._drop_outdated_configuration(_layout_key(listing, _BUILD_SCRIPT))
-        staged = key_of(self.inputs_key, self.target.toolchain.python, _layout_key(listing, _NOT_PLAIN_CODE))
-        outdated = _STAGED * self._changed("staged.key", staged)
-        (self.folder / "staged.key").unlink(missing_ok=True)  # a killed build may leave half a copy
-        for path in (path for pattern in (*outdated, *_REMADE) for path in self.tree.glob(pattern)):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        # ninja follows edits of sources and headers. It misses a new header, a variable or a new compiler.
+        objects = key_of(self._objects_key, _tree_key(listing, [_SOURCE, _HEADER], _NEVER_COMPILED))
+        self._unless_made_for("objects.key", objects, self.empty)
+        # Once a folder is configured, PyTorch misses a changed default, and keeps what it has gathered.
+        configuration = key_of(self.inputs_key, _tree_key(listing, [_SOURCE, _NEVER_COMPILED]))
+        self._unless_made_for("configuration.key", configuration, partial(self._delete, *_CONFIGURED))
+        if not (self.build_folder / "build.ninja").exists():  # also after a failed or killed configuration
+            self._delete("build/CMakeCache.txt")
+        if not self._built_mark.exists():  # a killed build may leave half a copy
+            self._delete(*_STAGED)
+        self._built_mark.unlink(missing_ok=True)
+        self._delete(*_REMADE)
         self.check_out(repo, commit, fork_commit)
-        install_tools(self.target, self.folder, self.accelerate)
-        for failure in self.folder.glob("precompiled/*.failed"):  # the headers may have been mended since
-            failure.unlink()
-        self.fallbacks.unlink(missing_ok=True)
-        return staged
 
-    def note_built(self, staged: str) -> None:
-        write_atomically(self.folder / "staged.key", staged)
+    @property
+    def _built_mark(self) -> Path:
+        return self.folder / "built"
+
+    def note_built(self) -> None:
+        self._built_mark.touch()
+
+    def empty(self) -> None:
+        if self.build_folder.exists() and not self.target.torch:
+            say("A setting, a tool, a build script or the list of files has changed; starting afresh")
+        (self.folder / "index").unlink(missing_ok=True)
+        if self.tree.exists():
+            shutil.rmtree(self.tree)
+
+    def _unless_made_for(self, name: str, key: str, discard: Callable[[], None]) -> None:
+        stamp = self.folder / name
+        if not stamp.exists() or stamp.read_text() != key:
+            stamp.unlink(missing_ok=True)
+            discard()
+            write_atomically(stamp, key)
+
+    def _delete(self, *patterns: str) -> None:
+        for path in (path for pattern in patterns for path in self.tree.glob(pattern)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def run(
         self, command: Command, cwd: Path, env: Mapping[str, str], on_line: Callable[[str], None]
@@ -168,26 +205,10 @@ class Workspace:
             check=False,
         )
 
-    def _drop_outdated_configuration(self, layout: str) -> None:
-        """Once a folder is configured, PyTorch ignores a changed setting or default, and a new file."""
-        if self._changed("toolchain.key", self._compiler_key):
-            for folder in (self.build_folder, self.folder / "precompiled"):
-                shutil.rmtree(folder, ignore_errors=True)
-        settings = key_of(self.inputs_key, self.target.toolchain.python, layout)
-        if self._changed("settings.key", settings) and (self.build_folder / "build.ninja").exists():
-            say("A setting, a build script or the list of files has changed; configuring again")
-            (self.build_folder / "build.ninja").unlink()
-        if not (self.build_folder / "build.ninja").exists():  # also after a failed or killed configuration
-            (self.build_folder / "CMakeCache.txt").unlink(missing_ok=True)
-        write_atomically(self.folder / "toolchain.key", self._compiler_key)
-        write_atomically(self.folder / "settings.key", settings)
-
-    def _changed(self, name: str, value: str) -> bool:
-        return not (self.folder / name).exists() or (self.folder / name).read_text() != value
-
     def check_out(self, repo: Repository, commit: str, fork_commit: str) -> None:
         sync_folder(repo, commit, self.tree, self.folder / "index")
         # Just enough of a repository for `git rev-parse HEAD`, which becomes torch.version.git_version.
         for folder in ("objects", "refs"):
             (self.tree / ".git" / folder).mkdir(parents=True, exist_ok=True)
         write_atomically(self.tree / ".git/HEAD", f"{fork_commit}\n")
+        install_tools(self.target, self.folder, self.accelerate)

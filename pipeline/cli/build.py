@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--no-accelerate",
         action="store_true",
-        help="plain compiler commands: no precompiled headers or cache",
+        help="plain compiler commands: no cache and no short cuts",
     )
     add("--shard", metavar="I/N", help="only compile the Ith of N shares of the files into the shared cache")
     add("--results", type=Path, metavar="DIR", help="where to store the results (default: the home folder)")

@@ -2,16 +2,17 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.support.errors import MachineLacks
 from pipeline.support.process import Command, Finished
 from pipeline.toolchain.installed_rocm import with_rocm
-from pipeline.toolchain.interface import Access, Provider, Toolchain
+from pipeline.toolchain.interface import Access, Provider, Survey, Toolchain
 from pipeline.toolchain.pip import pip_install
 from pipeline.toolchain.pythons import installed_python
+from pipeline.toolchain.survey import survey
 
 _CHOICES = ("ROCM_PATH", "CC", "CXX", "HIP_CLANG_PATH", "HIP_DEVICE_LIB_PATH", "AOTRITON_INSTALLED_PREFIX")
 _LAYOUT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "ROCM_PATH")
@@ -31,6 +32,9 @@ class HostToolchain(Toolchain):
 
     def pip_install(self, venv: Path, requirements: Sequence[str], wheels: Sequence[Path] = ()) -> Finished:
         return pip_install(venv / "bin/python", [*wheels, *requirements])
+
+    def survey(self, settings: Mapping[str, str]) -> Survey:
+        return survey(self, settings)
 
     def for_tests(self) -> Toolchain:
         if not self.sdk:

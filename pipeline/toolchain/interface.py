@@ -43,6 +43,15 @@ class Sdk:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """Keys for what a build reads from outside its tree."""
+
+    compilers: str  # the same on machines that have the same compilers
+    files: str = ""  # changes with any header, library or tool
+    header_folders: tuple[str, ...] = ()  # those in which a header may appear
+
+
+@dataclass(frozen=True)
 class Toolchain(ABC):
     """A toolchain that is ready for use."""
 
@@ -75,6 +84,10 @@ class Toolchain(ABC):
         """Those that pip must install before PyTorch's build can start."""
         return requirements
 
+    def survey(self, settings: Mapping[str, str]) -> Survey:
+        """A root or an image never changes under its key."""
+        return Survey(self.key, self.python_version())
+
     def for_tests(self) -> "Toolchain":
         """As the wheel's users have it."""
         return replace(self, sdk=None)
@@ -92,7 +105,7 @@ class Toolchain(ABC):
 
     @property
     def key(self) -> str:
-        """Changes whenever what this toolchain compiles could change."""
+        """What was asked for. `survey` also sees what has been upgraded in place."""
         rocm = self.sdk.version if self.sdk else self.rocm_version
         return key_of(rocm, dict(self.env), [package.sha256 for package in self.packages])
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from tests.build.machine import member, names_in, provenance
-from tests.helpers import command_line, commit, git, write_files
+from tests.helpers import command_line, commit, git, needs, write_files
 
 EVERYTHING = ["answer.cpp", "kernel.hip", "other.cpp", "plain.c"]
+needs_ccache = needs("ccache")
 
 
 def test_a_wheel_is_built_packaged_audited_and_tried(site):
@@ -85,17 +86,12 @@ def test_a_rebuild_compiles_only_what_changed(site):
     assert "torch/extra.py" not in names_in(wheel)
     assert configured_at.encode() not in member(wheel, "lib/libtorch.so")
 
-    # A header that is precompiled: a stale copy would leave the answer at 42, and the smoke test passing.
+    # A stale object would leave the answer at 42, and the smoke test passing.
     site.patch("header", "c10/util/Exception.h", "40", "0")
     wheel = site.build(code=1)
     assert site.compiled == ["answer.cpp"]
     assert site.last.json["results"][0]["suites"][0]["status"] == "failed"
     assert not wheel.is_relative_to(site.root)
-
-    site.patches.remove("header")
-    site.settings["SETTING"] = "1"
-    site.build()
-    assert site.compiled == ["answer.cpp", "other.cpp"]
 
 
 def test_edits_of_plain_code_redo_little_and_give_the_wheel_of_a_new_folder(site):
@@ -114,16 +110,17 @@ def test_edits_of_plain_code_redo_little_and_give_the_wheel_of_a_new_folder(site
     assert site.build().read_bytes() == rebuilt
 
 
+@needs_ccache
 def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site):
     cold = site.build().read_bytes()
 
     site.patch("source", "c10/core/added.c", "", "int added_by_a_patch;\n")
     assert b"added_by_a_patch" in member(site.build(), "libtorch_cpu.so")
-    assert site.compiled == ["added.c"]
+    assert site.ccache("cache_miss") == len(EVERYTHING) + 1
 
     site.patch("default", "CMakeLists.txt", 'WITH_MARKER "" OFF', 'WITH_MARKER "" ON')
     assert "torch/share/marker.txt" in names_in(site.build())
-    assert site.compiled == []
+    assert site.ccache("cache_miss") == len(EVERYTHING) + 1
 
     site.patches = ["answer"]
     for name in ("source", "default"):
@@ -131,6 +128,7 @@ def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site
     assert site.build().read_bytes() == cold
 
 
+@needs_ccache
 def test_a_torchfork_with_another_hook_or_launcher_does_not_reuse_the_wheel(site):
     site.build()
     newer = site.folder / "newer"
@@ -139,12 +137,12 @@ def test_a_torchfork_with_another_hook_or_launcher_does_not_reuse_the_wheel(site
     with (newer / "pipeline/build/hook.cmake").open("a") as hook:
         hook.write("set(WITH_MARKER ON CACHE BOOL marker)\n")
     assert "torch/share/marker.txt" in names_in(site.build(env={"PYTHONPATH": str(newer)}))
-    assert site.compiled == []
+    assert site.ccache("cache_miss") == len(EVERYTHING)
 
-    with (newer / "pipeline/build/launcher/headers.py").open("a") as launcher:
+    with (newer / "pipeline/build/launcher/passes.py").open("a") as launcher:
         launcher.write("# changed\n")
     site.build(env={"PYTHONPATH": str(newer)})
-    assert site.compiled == EVERYTHING
+    assert site.ccache("cache_miss") == 2 * len(EVERYTHING)
 
 
 def test_failures_are_explained_and_the_build_goes_on_after_them(site):
@@ -181,7 +179,7 @@ def test_a_compiler_killed_for_memory_leads_to_fewer_jobs(site):
     assert "going on with fewer jobs" in site.last.stderr
     assert "with 1 jobs" in site.last.stderr
     assert "+rocm6.4.quick.1" in site.last.json["results"][0]["wheel"]
-    assert not list(site.home.glob("builds/*/precompiled"))
+    assert not (site.home / "ccache").exists()
 
 
 def test_it_resumes_after_kill_9_while_a_second_run_waits(site):
@@ -209,16 +207,14 @@ def test_it_resumes_after_kill_9_while_a_second_run_waits(site):
     assert log.read_text().count("Building CXX object CMakeFiles/torch_cpu") == 1
 
 
-@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+@needs_ccache
 def test_a_shared_cache_serves_another_folder_and_a_dead_one_does_no_harm(site, cache_server):
     remote = {"CCACHE_REMOTE_STORAGE": cache_server.url}
     first = member(site.build(env=remote), "libtorch_hip.so")
-    assert list(site.home.glob("builds/*/precompiled/*.pch"))
 
     site.home = site.folder / "another home"
     assert member(site.build(env=remote), "libtorch_hip.so") == first
     assert (site.ccache("direct_cache_hit"), site.ccache("cache_miss")) == (4, 0)
-    assert not list(site.home.glob("builds/*/precompiled/*.pch"))
 
     # After a hit, the build still knows each file's headers.
     cache_server.close()

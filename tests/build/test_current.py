@@ -97,10 +97,6 @@ def test_from_init_to_pip_install(current, downloads):
     assert sorted(audit["archs"]) == ["gfx1030", "gfx90a"]
     assert "1 of 2 bundles are not meant for gfx1030" in audit["notes"][0]
     assert current.ccache("cache_miss") == 4
-    # The list of headers names many that this tree lacks. There is one for the host and one for each GPU.
-    lists = [file.read_text() for file in current.home.glob("builds/*/precompiled/*.d")]
-    assert sum("ATen/core/Tensor.h" in text for text in lists) >= 3
-    assert "without precompiled headers" not in current.last.stderr
     asked = "torch.native.answer(), torch.native.other(), torch.native.kernel_is_optimised()"
     assert install_and_ask(current, wheel, asked, {}, {"ROCM_PATH": str(current.rocm)}) == "42 7 1\n"
 
@@ -124,7 +120,6 @@ def test_a_wheel_built_with_amds_wheels_requires_and_loads_them(current):
     env = pip_env | {"PATH": f"{current.folder}/bin:{os.environ['PATH']}"}
     publish({})
     current.build("--profile", "quick", env=env, code=1)  # the build's own ROCm must not help the smoke test
-    assert "g++ is not clang" in current.last.stderr
 
     publish(files)
     wheel = current.build("--profile", "quick", env=env)
@@ -141,11 +136,6 @@ def test_what_would_fail_late_or_go_unnoticed_is_said(current, downloads):
     downloads.faults.append(404)
     assert "With `network: true`" in current.run("build", code=1).stderr
 
-    current.patch("unsound", "aten/src/ATen/core/Tensor.h", "#pragma once", "#pragma once\nint launch;")
-    current.patch("clash", "aten/cuda/matrix_cores.cu", "#if ", "void launch();\n#if ")
-    current.build()
-    assert "1 file(s) had to do without precompiled headers" in current.last.stderr
-
 
 @pytest.mark.e2e
 def test_with_debians_rocm_and_no_network_unless_the_line_asks(current, monkeypatch):
@@ -159,4 +149,3 @@ def test_with_debians_rocm_and_no_network_unless_the_line_asks(current, monkeypa
     assert "With `network: true`" in current.run("build", "--arch", "gfx90a,gfx1100", code=1).stderr
     current.line["network"] = True
     assert "+rocm7.2.rev.1" in current.build("--arch", "gfx90a,gfx1100").name
-    assert "without precompiled headers" not in current.last.stderr

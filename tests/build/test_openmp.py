@@ -39,10 +39,10 @@ def test_the_object_is_that_of_the_plain_command(tmp_path, monkeypatch, path, te
     assert (plain == without_the_pass) == (text == PLAIN)
 
     monkeypatch.setenv("GLIBC_TUNABLES", "")  # the launcher would set it for the later tests
-    jobs, run = [], subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda job, **options: jobs.append(job) or run(job, **options))
-    settings = {"accelerate": True, "tree": str(tmp_path), "precompiled": str(tmp_path / "precompiled")}
+    jobs, start = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda job, **options: jobs.append(job) or start(job, **options))
+    settings = {"accelerate": True, "tree": str(tmp_path)}
     output.unlink()
     assert compile_uncached(command, str(source), settings) == 0
     assert output.read_bytes() == plain
-    assert [WITHOUT_PASS[1] in job for job in jobs if "-emit-obj" in job] == runs_without_the_pass
+    assert [WITHOUT_PASS[1] in job for job in jobs] == runs_without_the_pass

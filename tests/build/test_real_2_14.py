@@ -8,12 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pipeline.build.launcher.headers import AREAS
-from pipeline.build.launcher.precompiled import including
-from pipeline.project.loading import Project
 from pipeline.support.folders import home
-from pipeline.toolchain import provider_of
-from tests.helpers import CHECKOUT, commit, git, torchfork, write_files
+from tests.helpers import commit, git, torchfork, write_files
 
 pytestmark = pytest.mark.e2e
 
@@ -69,31 +65,6 @@ def run(tree):
         return ran.json
 
     return run
-
-
-def test_every_list_of_precompiled_headers_compiles(tree, tmp_path):
-    toolchain = provider_of(Project.load(CHECKOUT), TOOLCHAIN).require()
-    folders = (".", "aten/src", "third_party", "torch/csrc/api/include")
-    flags = [
-        "-std=c++20",
-        "-w",
-        "-DUSE_ROCM",
-        "-D__HIP_PLATFORM_AMD__",
-        "-DROCM_VERSION=70204",
-        "-DHIPBLAS_V2",
-    ]
-    flags += ["-DAT_PER_OPERATOR_HEADERS", "-DCPU_CAPABILITY=DEFAULT", "-I/usr/include/python3.13"]
-    flags += [f"-I{folder}" for folder in folders]
-    for headers in dict.fromkeys(headers for _, _, headers in AREAS):
-        own = [header for header in headers if header.startswith(("ATen/", "c10/", "torch/"))]
-        gone = [header for header in own if not any((tree / each / header).exists() for each in folders)]
-        assert gone in ([], ["ATen/NamedTensorUtils.h"])
-        write_files(tmp_path, {"list.h": including(headers)})
-        for_gpus = ["-xhip", "--offload-arch=gfx942", "--rocm-path=/usr", "-nogpulib"]
-        language = for_gpus if "hip/hip_runtime.h" in headers else ["-xc++"]
-        command = [toolchain.env["CXX"], *flags, *language, "-fsyntax-only", tmp_path / "list.h"]
-        compiled = toolchain.run(command, cwd=tree, readable=[tmp_path], check=False)
-        assert compiled.code == 0, f"{headers}:\n{compiled.output[:3000]}"
 
 
 def test_each_shipped_patch_has_the_same_fate_in_every_command(run):

@@ -1,11 +1,11 @@
-"""`launcher cxx COMPILER ARGUMENTS...` for CMake's languages, `launcher hipcc ARGUMENTS...` for FindHIP.
+"""`launcher cxx COMPILER ARGUMENTS...` for C, C++ and CMake's HIP, `launcher hipcc ARGUMENTS...` for hipcc.
 
-Both hand the plain command to ccache, which on a miss calls `launcher uncached COMPILER ARGUMENTS...`. So
-precompiled headers are no part of a cache key, and a warm cache never has to make them.
+Both hand the command to ccache, which on a miss calls `launcher uncached COMPILER ARGUMENTS...`.
 """
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
@@ -14,14 +14,13 @@ import sys
 from contextlib import suppress
 from typing import TypedDict
 
-from . import depfiles, openmp
-from .headers import headers_for
-from .precompiled import compile_with_headers, value_of
+from . import depfiles, lookups, openmp
+from .passes import KILLED_CODES, run_passes, value_of
 
 KILLED = "torchfork: the compiler was killed"
 SUBSETS = "torchfork-arch-subsets"  # a folder in the build folder, with an empty file for each
 _DEPENDENCY_SUFFIX = ".depend.pre"
-_SOURCE = "TORCHFORK_SOURCE"  # ccache reorders the arguments
+_HANDED_ON = "TORCHFORK_COMPILING"  # the source and the include folders, since ccache rewrites the arguments
 
 
 class Settings(TypedDict):
@@ -30,8 +29,9 @@ class Settings(TypedDict):
     ccache: dict[str, str]  # its environment; empty where there is none
     archs: list[str]
     hipcc: str
+    hipcc_is_clang: bool
     tree: str
-    precompiled: str
+    system_headers: list[str]  # the compilers' own include folders, where those can change
 
 
 def main(kind: str, *arguments: str) -> int:
@@ -40,26 +40,32 @@ def main(kind: str, *arguments: str) -> int:
     if kind == "cxx":
         return compile_object(list(arguments), settings)
     if kind == "uncached":
-        return compile_uncached(list(arguments), os.environ[_SOURCE], settings)
+        return compile_for_cache(list(arguments), settings)
     return hipcc([settings["hipcc"], *arguments], settings)
 
 
 def compile_object(command: list[str], settings: Settings) -> int:
-    source, depfile = value_of(command, "-c"), value_of(command, "-MF")
+    if not (source := value_of(command, "-c")):
+        return subprocess.call(command)
     note_subset(archs_of(command), settings)
+    command = [*command, *options_that_hide_the_folder(command, settings)]
     if not settings["optimise"] and not source.endswith(".c"):  # C is cheap, and is mostly inner loops
-        command = [*command, "-O0"]  # last, since PyTorch puts -O2 after the user's flags
-    if settings["accelerate"] and source:
+        command.append("-O0")  # last, since PyTorch puts -O2 after the user's flags
+    if settings["accelerate"]:
         position, source = command.index(source), unwrapped(source)
         command[position] = source
-    if not (settings["ccache"] and source and depfile):
-        return compile_uncached(command, source, settings)
-    path = f"{os.path.dirname(os.path.dirname(__file__))}:{os.environ['PATH']}"
-    env = {**os.environ, **settings["ccache"], "PATH": path, _SOURCE: source}
-    code = subprocess.call(["ccache", *command], env=env)
-    if code == 0:  # ccache made the paths relative, and ninja knows generated files by their full ones
-        depfiles.rewrite(depfile, map(os.path.abspath, depfiles.read(depfile)))
-    return abs(code)
+    return (compile_cached if settings["ccache"] else compile_uncached)(command, source, settings)
+
+
+def options_that_hide_the_folder(command: list[str], settings: Settings) -> list[str]:
+    """Paths in messages become relative to `build`, as ccache makes them. The last map that fits wins."""
+    tree = settings["tree"]
+    maps = {os.path.dirname(tree): "../../", tree: "../", f"{tree}/build": ""}
+    options = [f"-ffile-prefix-map={old}/={new}" for old, new in maps.items()]
+    if archs_of(command) and settings["hipcc_is_clang"]:  # or clang names symbols by a hash of the full path
+        output = os.path.relpath(value_of(command, "-o"), tree).removesuffix(".ready")
+        options.append(f"-cuid={hashlib.sha256(os.fsencode(output)).hexdigest()[:16]}")
+    return options
 
 
 def archs_of(command: list[str]) -> list[str]:
@@ -83,24 +89,52 @@ def unwrapped(source: str) -> str:
     return source
 
 
+def full_depfile(command: list[str]) -> str:
+    """Empty unless the command lists every header that it reads. -MMD leaves out the system's."""
+    return value_of(command, "-MF") if "-MD" in command else ""
+
+
+def compile_cached(command: list[str], source: str, settings: Settings) -> int:
+    depfile, folders = full_depfile(command), [*lookups.include_folders(command), *settings["system_headers"]]
+    env = {
+        **os.environ,
+        **settings["ccache"],
+        "PATH": f"{os.path.dirname(os.path.dirname(__file__))}:{os.environ['PATH']}",
+        _HANDED_ON: json.dumps([source, folders]),
+        # Without a list of headers, ccache goes by the preprocessed text, which is slower and needs no check.
+        "CCACHE_DEPEND" if depfile else "CCACHE_NODIRECT": "1",
+    }
+    for again in ({}, {"CCACHE_RECACHE": "1"}):
+        done = subprocess.run(["ccache", *command], env={**env, **again}, stderr=subprocess.PIPE)
+        messages, record = lookups.split_record(done.stderr)
+        if done.returncode or not depfile or lookups.still_hold(record, folders, settings["tree"]):
+            break
+    sys.stderr.buffer.write(messages)
+    if done.returncode == 0 and depfile:  # ninja knows generated files by their full paths
+        depfiles.rewrite(depfile, map(os.path.abspath, depfiles.read(depfile)))
+    return abs(done.returncode)
+
+
+def compile_for_cache(command: list[str], settings: Settings) -> int:
+    """ccache keeps standard error with the object, so the record of lookups travels there."""
+    source, folders = json.loads(os.environ[_HANDED_ON])
+    code = compile_uncached(command, source, settings)
+    if code == 0 and (depfile := full_depfile(command)):
+        sys.stderr.buffer.write(lookups.record(command, depfiles.read(depfile), folders, settings["tree"]))
+    return code
+
+
 def compile_uncached(command: list[str], source: str, settings: Settings) -> int:
-    code = compile_accelerated(command, source, settings) if settings["accelerate"] and source else None
+    code = None
+    if settings["accelerate"]:
+        # Clang chases pointers through a large heap, and is about a tenth faster on huge pages.
+        os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+        code = openmp.compile_without_pass(command, source, settings["tree"])
     if code is None:
-        code = subprocess.call(command)
-    if code in (-9, 137):
+        code = run_passes(command) if archs_of(command) else subprocess.call(command)
+    if code in KILLED_CODES:
         print(KILLED, file=sys.stderr)
     return abs(code)
-
-
-def compile_accelerated(command: list[str], source: str, settings: Settings) -> int | None:
-    # Clang chases pointers through a large heap, and is about a tenth faster on huge pages.
-    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
-    headers, store = headers_for(source, settings["tree"], command), settings["precompiled"]
-    if openmp.pass_may_be_idle(source, settings["tree"], command):
-        code = compile_with_headers([*command, *openmp.WITHOUT_PASS], source, headers, store)
-        if code != 0 or not openmp.is_used_by(value_of(command, "-o")):
-            return code
-    return compile_with_headers(command, source, headers, store)
 
 
 def hipcc(command: list[str], settings: Settings) -> int:

@@ -8,6 +8,10 @@ from __future__ import annotations
 
 import os
 import re
+import subprocess
+import sys
+
+from .passes import KILLED_CODES, value_of
 
 WITHOUT_PASS = ("-mllvm", "-openmp-opt-disable")
 
@@ -15,11 +19,16 @@ _GENERATED = re.compile(r"build/aten/src/ATen/[^/]+$|torch/csrc/.*/generated/")
 _RUNTIME_CALL = re.compile(rb"__kmpc_|omp_(get|set|in)_")
 
 
-def pass_may_be_idle(source: str, tree: str, command: list[str]) -> bool:
+def compile_without_pass(command: list[str], source: str, tree: str) -> int | None:
+    """The exit code; None where the plain command must run, so that any error shown is the real one."""
     with_openmp = any(word.startswith("-fopenmp") for word in command)
-    return with_openmp and bool(_GENERATED.match(os.path.relpath(source, tree)))
-
-
-def is_used_by(object_file: str) -> bool:
-    with open(object_file, "rb") as file:
-        return bool(_RUNTIME_CALL.search(file.read()))
+    if not with_openmp or not _GENERATED.match(os.path.relpath(source, tree)):
+        return None
+    done = subprocess.run([*command, *WITHOUT_PASS], stderr=subprocess.PIPE)
+    if done.returncode:
+        return done.returncode if done.returncode in KILLED_CODES else None
+    with open(value_of(command, "-o"), "rb") as file:
+        if _RUNTIME_CALL.search(file.read()):
+            return None
+    sys.stderr.buffer.write(done.stderr)
+    return 0
