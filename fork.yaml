@@ -14,9 +14,9 @@ lines:
       sha256: d0355588b8528566d477e6ebf1b4d9d036a6fd75711339f66b27472ce5879dc7
   "2.6":
     torch: 2.6.0
-    revision: 2
+    revision: 3
     toolchain: debian-rocm7.2
-    archs: [gfx90a, gfx942]
+    archs: [gfx942]
     features: [rccl, gloo, lapack, openblas, onednn, kineto]
     requirements: ['triton==3.2.0; platform_machine == "x86_64"']  # for torch.compile
     source:
@@ -62,6 +62,7 @@ sets:
   - multi-gpu-tests
   - gloo-teardown
   - find-rocm
+  - hipblaslt-kernels
 
 toolchains:
   host: {}
@@ -92,7 +93,7 @@ toolchains:
       lock: locks/debian-rocm7.2.yaml
       unpack:
         - {suite: sid, packages: [libfmt11, libboost-atomic1.90.0, libboost-filesystem1.90.0]}
-      # Debian's RCCL and rocSOLVER need a newer libc to run, though not to be linked.
+      # Debian's own RCCL and rocSOLVER need a newer libc to run. The runtime wheel's do not.
       for_tests:
         - {suite: sid, packages: [libc6]}
     env:
@@ -101,6 +102,7 @@ toolchains:
       CMAKE_LINKER_TYPE: MOLD
       HIP_CLANG_PATH: /usr/lib/llvm-22/bin
       HIP_DEVICE_LIB_PATH: /usr/lib/llvm-22/lib/clang/22/amdgcn/bitcode
+      HIPCC_COMPILE_FLAGS_APPEND: --offload-compress
       BLAS: OpenBLAS
       USE_KINETO: 1
       USE_MPI: 0
@@ -108,6 +110,7 @@ toolchains:
   debian-rocm6.4:
     rocm: "6.4"
     lacks: [rccl, openblas, onednn, kineto]
+    runtime: false
     debian:
       suite: trixie
       disk_gb: 15
@@ -222,6 +225,7 @@ suites:
   # Whether a failure on the emulator is the emulator's. It needs hipcc.
   instructions:
     gpus: 2
+    compiler: true
     tests:
       - {file: instructions.py, own_process: true}
   compile:
@@ -229,7 +233,6 @@ suites:
     requirements: [setuptools]  # Triton imports it
     env:
       TORCHINDUCTOR_COMPILE_THREADS: 1
-      TRITON_HIP_LLD_PATH: /usr/bin/ld.lld-22  # Debian's; where it is missing, Triton takes AMD's
     tests:
       - file: compiled_model.py
   multi-gpu:
@@ -324,9 +327,6 @@ devices:
       NCCL_RAS_ENABLE: 0
       RCCL_MSCCL_ENABLE: 0
       RCCL_MSCCLPP_ENABLE: 0
-      # Debian's hipBLASLt has no kernels for gfx942, so matrix products go to rocBLAS.
-      TORCH_BLAS_PREFER_HIPBLASLT: 0
-      DISABLE_ADDMM_CUDA_LT: 1
     leave_out:
       - reason: can stall the emulator, probably as suites/instructions/waiting_stream.hip does
         tests: ["distributed.test_c10d_nccl.DistributedDataParallelTest::*"]
@@ -360,7 +360,7 @@ devices:
 
 matrix:
   lines: ["2.6"]
-  archs: [[gfx90a, gfx942]]
+  archs: [[gfx90a], [gfx942], [gfx1100]]  # so that nobody downloads another GPU's code
   companions: [all]
 
 release:

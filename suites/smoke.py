@@ -3,6 +3,8 @@
 import importlib.metadata
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 import unittest
@@ -43,6 +45,29 @@ class Smoke(unittest.TestCase):
         unset = {name: value for name, value in os.environ.items() if name != FINE_GRAIN}
         printed = subprocess.check_output([sys.executable, "-c", program], env=unset, text=True)
         self.assertEqual(printed.split()[-1], "b'1'")
+
+    def test_import_changes_no_signal_handling(self) -> None:
+        # Asked of the kernel, since Python does not see a library's handlers. SIGHUP must still end a run.
+        program = (
+            "import re; "
+            "masks = lambda: re.findall('Sig(?:Blk|Ign|Cgt):(.*)', open('/proc/self/status').read()); "
+            "before = masks(); import torch, torch.distributed; print(*before, *masks())"
+        )
+        masks = [
+            int(word, 16) for word in subprocess.check_output([sys.executable, "-c", program]).split()[-6:]
+        ]
+        changed = (masks[0] ^ masks[3]) | (masks[1] ^ masks[4]) | (masks[2] ^ masks[5])
+        self.assertEqual([each.name for each in signal.Signals if changed >> (each - 1) & 1], [])
+
+    @unittest.skipUnless(PROVENANCE and PROVENANCE.get("runtime"), "this wheel takes ROCm from the machine")
+    def test_rocm_comes_from_the_runtime(self) -> None:
+        loaded = set(
+            re.findall(r"/.*/lib(?:amd|hip|hsa|roc|rccl|MIOpen).*", Path("/proc/self/maps").read_text())
+        )
+        folders = {Path(path).parent for path in loaded}
+        self.assertEqual(
+            folders, {Path(importlib.import_module("rocm_runtime").__path__[0], "lib").resolve()}
+        )
 
     def test_a_small_model_trains_on_the_cpu(self) -> None:
         torch.manual_seed(0)

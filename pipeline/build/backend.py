@@ -13,6 +13,7 @@ from pipeline.support.errors import BadInput, Failed, MachineLacks
 from pipeline.support.files import key_of, sha256_of, write_atomically
 from pipeline.support.process import Command
 from pipeline.toolchain import Toolchain
+from pipeline.wheel.archive import with_runtime
 
 _ASK_THE_BACKEND = """
 import build, json, sys
@@ -72,7 +73,7 @@ def _install_stated(
         say("Installing the build's requirements")
         toolchain.create_venv(venv)
         _install(toolchain, venv, requirements, torch)
-        if torch:
+        if torch and len(with_runtime(torch.path)) == 1:
             toolchain.let_load_rocm(venv)
         write_atomically(stamp, "")
 
@@ -95,7 +96,9 @@ def _install_asked_for(workspace: Workspace, venv: Path, env: Mapping[str, str])
 
 def _install(toolchain: Toolchain, venv: Path, requirements: Sequence[str], torch: TorchWheel | None) -> None:
     """With the torch wheel each time, or a requirement on torch would bring another."""
-    if (installed := toolchain.pip_install(venv, requirements, [torch.path] if torch else [])).code:
+    if (
+        installed := toolchain.pip_install(venv, requirements, with_runtime(torch.path) if torch else [])
+    ).code:
         raise MachineLacks(
             f"pip could not install the build's requirements:\n{installed.tail}",
             "Check the network and pip's configuration, then run the same command again.",

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipeline.build.compile import choose_jobs, memory_per_job
+from pipeline.build.runtime.support import describe_support
 from pipeline.project.fork_yaml import Line, Profile
 from pipeline.support import debian, git, machine
 from pipeline.support.console import size
-from pipeline.support.errors import MachineLacks
+from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.folders import home
-from pipeline.toolchain import Provider
+from pipeline.toolchain import Provider, Toolchain
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,19 @@ def finding(name: str, probe: Callable[[], str]) -> Finding:
         return Finding(name, True, probe())
     except MachineLacks as error:
         return Finding(name, False, error.problem, error.next_step)
+
+
+def gpu_finding(toolchain: Toolchain | None, arch: str) -> Finding:
+    if not toolchain:
+        return Finding(
+            arch, True, "not known until the toolchain is there;", "`torchfork verify` provisions it."
+        )
+    try:
+        return Finding(
+            arch, True, describe_support(toolchain, [arch], always=True)[0].removeprefix(f"{arch}: ")
+        )
+    except BadInput as error:
+        return Finding(arch, False, error.problem, error.next_step)
 
 
 def _git() -> str:

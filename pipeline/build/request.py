@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline.build.doctor import examine, require_healthy
+from pipeline.build.runtime.support import describe_support
 from pipeline.build.target import BuildTarget
 from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import TORCH, Project
@@ -62,9 +63,12 @@ def resolve_target(project: Project, request: Request) -> BuildTarget:
         request.unpatched,
         tuple(feature for feature in request.line.features if feature not in waived),
         project.partial,
+        ships_runtime=provider.ships_runtime,
     )
     toolchain.require_build_tools(target.settings.get("CXX", ""))
     _require_compiler_knows(toolchain, target.archs)
+    for line in describe_support(toolchain, target.archs):
+        say(line)
     return target
 
 

@@ -15,7 +15,7 @@ from pipeline.build.units import Unit, Units
 from pipeline.build.workspace import Workspace, source_commit
 from pipeline.fork.series import make_fork
 from pipeline.project.loading import Project
-from pipeline.support.console import duration, say, status_line, warn, without_credentials
+from pipeline.support.console import duration, say, status_line, warn
 from pipeline.support.errors import MachineLacks
 from pipeline.support.process import workers
 from pipeline.support.shards import Shard
@@ -100,4 +100,4 @@ def _cache_reached(counters: CacheCounters) -> str:
     if remote and any(map(counters.count, ("remote_storage_error", "remote_storage_timeout"))):
         warn("the cache server failed, so other machines will compile some of these files again")
         remote = ""
-    return without_credentials(remote.partition("|")[0]) or str(cache_folder())
+    return remote.partition("|")[0] or str(cache_folder())

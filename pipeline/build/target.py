@@ -1,7 +1,7 @@
 """A target: everything that tells one wheel from another."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,13 @@ from packaging.version import Version
 from pipeline.project.fork_yaml import Line, Profile
 from pipeline.support import machine
 from pipeline.support.errors import BadInput, unknown_name
+from pipeline.support.files import key_of
 from pipeline.toolchain import Toolchain
 from pipeline.toolchain.interface import GPU_CHOICE, Survey
 from pipeline.wheel.provenance import BuiltAgainst
 
 DEFAULT_ARCH = "gfx90a"
+_MOST_ARCHS_IN_A_VERSION = 4
 
 # LLVM's AMDGPU processors from GCN 3 on. One that is newer than this list is left to the compiler.
 _INTEGRATED = re.compile(r"gfx(801|810|90[29c]|1013|103[356]|1103|115\d)")  # "APU" in LLVM's table
@@ -56,6 +58,7 @@ class BuildTarget:
     required_features: tuple[str, ...] = ()
     partial: bool = False  # from --without or --until
     torch: TorchWheel | None = None  # for a companion
+    ships_runtime: bool = False
 
     @property
     def workspace_name(self) -> str:
@@ -69,14 +72,16 @@ class BuildTarget:
 
     @property
     def version(self) -> str:
-        """Such as 2.6.0+rocm6.4.rev.3. PEP 440 compares the number as a number only when it stands alone,
+        """Such as 2.6.0+rocm6.4.rev.3.gfx942. PEP 440 compares the number as one only when it stands alone,
         and "base", "part" and "quick" sort below "rev", so pip never prefers those wheels."""
         kinds = (
             ["base"] * self.unpatched
             + ["part"] * self.partial
             + ["rev" if self.profile.optimise else "quick"]
         )
-        local = ".".join([f"rocm{self.toolchain.rocm_line}", *kinds, str(self.line.revision)])
+        local = ".".join(
+            [f"rocm{self.toolchain.rocm_line}", *kinds, str(self.line.revision), archs_label(self.archs)]
+        )
         return f"{Version(self.line.torch).public}+{local}"
 
     @property
@@ -113,6 +118,15 @@ class BuildTarget:
     @cached_property
     def survey(self) -> Survey:
         return self.toolchain.survey(self.settings)
+
+
+def archs_label(archs: Sequence[str]) -> str:
+    """For a version: pip keeps an installed wheel that has the version which it is asked for."""
+    if len(archs) > _MOST_ARCHS_IN_A_VERSION:
+        return f"gfx{len(archs)}x{key_of(sorted(archs))[:8]}"
+    signs = {"+": "on", "-": "off"}
+    spelled = (re.sub(r"[+-](?=:|$)", lambda sign: signs[sign[0]], arch) for arch in sorted(archs))
+    return ".".join(re.sub(r"\W", "", arch) for arch in spelled)
 
 
 def _archs_of_this_machine() -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from pipeline.build.costs import Costs, shipped_costs
-from pipeline.build.launcher.__main__ import SUBSETS
+from pipeline.build.launcher.__main__ import SUBSETS, SYSTEM_HEADERS
 from pipeline.build.network import network_settings
 from pipeline.build.target import BuildTarget
 from pipeline.build.tools import (
@@ -139,6 +139,11 @@ class Workspace:
     def arch_subsets(self) -> tuple[tuple[str, ...], ...]:
         """Each list of GPUs, other than the target's, that the build has asked the compiler for."""
         return tuple(tuple(file.name.split(",")) for file in sorted(self.build_folder.glob(f"{SUBSETS}/*")))
+
+    def system_headers(self) -> list[str]:
+        """Those from outside the tree that went into the objects."""
+        lists = (file.read_bytes() for file in self.build_folder.glob(f"{SYSTEM_HEADERS}/*"))
+        return sorted(map(os.fsdecode, {path for each in lists for path in each.split(b"\0") if path}))
 
     @contextmanager
     def held(self) -> Iterator[None]:

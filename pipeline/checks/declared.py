@@ -1,7 +1,10 @@
 """The checks that a fork's sets declare for it."""
 
-from collections.abc import Iterator
+import os
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -15,43 +18,93 @@ from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import Project
 from pipeline.project.sets import in_range
 from pipeline.support.errors import BadInput, unknown_name
-from pipeline.support.files import key_of, sha256_of
+from pipeline.support.files import copy_files, files_under, key_of, locked, sha256_of
+from pipeline.support.folders import home
 
 FILE_NAME = "checks.yaml"
 
 
 @dataclass(frozen=True)
+class Readable:
+    """What a set's checks may read of the project: all of `patches/` but the other sets' series."""
+
+    set_folder: Path
+
+    @cached_property
+    def files(self) -> list[Path]:
+        patches = self.set_folder.parent
+
+        def is_of_another_series(file: Path) -> bool:
+            return (
+                file.suffix == ".patch"
+                or file.name in ("set.yaml", FILE_NAME)
+                or file.parent == patches / "resolutions"
+            )
+
+        return [
+            file
+            for file in files_under(patches)
+            if file.is_relative_to(self.set_folder) or not is_of_another_series(file)
+        ]
+
+    @cached_property
+    def key(self) -> str:
+        patches = self.set_folder.parent
+        return key_of(
+            {
+                str(file.relative_to(patches)): (sha256_of(file), os.access(file, os.X_OK))
+                for file in self.files
+            }
+        )
+
+    @cached_property
+    def copy(self) -> Path:
+        """Checks run from here, so that they cannot come to depend on a file that the key lacks."""
+        folder = home("checks", "files", self.key)
+        with locked(home("locks", "check-files"), ""):
+            if not folder.exists():
+                shutil.rmtree(draft := folder.with_suffix(".draft"), ignore_errors=True)
+                copy_files(self.files, self.set_folder.parent, draft)
+                draft.rename(folder)
+        return folder / self.set_folder.name
+
+
+@dataclass(frozen=True)
 class Declared:
     set_name: str
-    folder: Path
+    readable: Readable
     check: Check
     toolchain: str
     patches: tuple[str, ...]  # those that it is for, as `set/patch`
     is_upstream: bool  # none of them changes this base
 
     @property
+    def folder(self) -> Path:
+        return self.readable.copy
+
+    @property
     def key(self) -> str:
-        """Covers the files beside the check too, since a script may read any of them."""
-        files = sorted(file for file in self.folder.rglob("*") if file.is_file())
-        kept = [file for file in files if file.suffix not in (".patch", ".pyc") and file.name != "set.yaml"]
-        contents = {str(file.relative_to(self.folder)): sha256_of(file) for file in kept}
-        contents.pop(FILE_NAME)
-        return key_of(msgspec.to_builtins(self.check), contents)
+        return key_of(msgspec.to_builtins(self.check), self.readable.key, self.toolchain)
 
 
 def declared_checks(project: Project, fork: Fork) -> Iterator[Declared]:
+    return checks_of_series(project, fork.line, [(patch.name, patch.status) for patch in fork.patches])
+
+
+def checks_of_series(project: Project, line: Line, fates: Sequence[tuple[str, str]]) -> Iterator[Declared]:
+    """`fates` has each patch's name and status."""
     for set_name in project.sets:
-        statuses: dict[str, set[Status]] = {}
-        for patch in fork.patches:
-            if patch.name.startswith(f"{set_name}/") and patch.status != Status.SKIPPED:
-                statuses.setdefault(patch_name(patch.name), set()).add(patch.status)
+        statuses: dict[str, set[str]] = {}
+        for name, status in fates:
+            if name.startswith(f"{set_name}/") and status != Status.SKIPPED:
+                statuses.setdefault(patch_name(name), set()).add(status)
+        readable = Readable(project.set_folder(set_name))
         for check in read_checks(project, set_name):
             patches = [name for name in statuses if not check.patch or name == f"{set_name}/{check.patch}"]
-            if patches and in_range(fork.line.torch, check.torch):
-                toolchain = _toolchain_name(project, fork.line, check)
+            if patches and in_range(line.torch, check.torch):
+                toolchain = _toolchain_name(project, line, check)
                 is_upstream = all(statuses[name] == {Status.UPSTREAMED} for name in patches)
-                folder = project.set_folder(set_name)
-                yield Declared(set_name, folder, check, toolchain, tuple(patches), is_upstream)
+                yield Declared(set_name, readable, check, toolchain, tuple(patches), is_upstream)
 
 
 def _toolchain_name(project: Project, line: Line, check: Check) -> str:

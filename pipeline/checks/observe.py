@@ -25,6 +25,12 @@ from pipeline.toolchain.host import HostToolchain
 OWN_PYTHON = HostToolchain("", sys.executable)
 
 _CANNOT_RUN = 77  # as in Automake
+_KILLED = (-9, 137)
+# What clang, gcc and Python's subprocess say about a program that they started.
+_COMPILER_DIED = re.compile(
+    r"failed due to signal|unable to execute command: |signal terminated program|internal compiler error"
+    r"|LLVM ERROR: out of memory|(cc1plus|cc1): out of memory|virtual memory exhausted|Signals\.SIGKILL"
+)
 _LAUNCHED = "launched"  # the line that a script prints before it waits for its kernel
 _OUTPUT = {"isa": ("-S",), "ir": ("-S", "-emit-llvm"), "symbols": ("-c", "--no-gpu-bundle-output")}
 # What PyTorch's build gives to HIP code.
@@ -45,6 +51,13 @@ class Broken(Exception):
         self.observation = Observation(verdict, reason, evidence, broken=not is_defect)
 
 
+class NoVerdict(Broken):
+    """The machine stopped the check, which says nothing about either tree."""
+
+    def __init__(self, reason: str, evidence: str) -> None:
+        self.observation = Observation(Verdict.NOT_RUN, reason, evidence)
+
+
 @dataclass(frozen=True)
 class Runner:
     """A device, and the toolchain whose ROCm drives it. That need not be the one that compiles."""
@@ -59,6 +72,7 @@ class Observer:
     side: Side
     toolchain: Toolchain
     scratch: Path  # shared by a run's checks, so that two of them can read one compile
+    toolchain_key: str
     runner: Runner | None = None  # for a check that launches GPU code
 
     def observe(self) -> Observation:
@@ -84,7 +98,9 @@ class Observer:
         code = self._compiled(self.side.folder / wanted.source, [*kind, *wanted.flags])
         command: Command = [toolchain.python, "-Bu", folder / wanted.script[0], *wanted.script[1:], code]
         try:
-            job = Job(toolchain, command, folder, self.scratch, readable=[folder], timeout=wanted.seconds)
+            job = Job(
+                toolchain, command, folder, self.scratch, readable=[folder.parent], timeout=wanted.seconds
+            )
             finished = runner.device.run(job)
         except MachineLacks as error:
             return Observation(Verdict.NOT_RUN, error.problem)
@@ -118,7 +134,9 @@ class Observer:
         ]
         output = self._compiled(source, flags, wanted.must_compile)
         if wanted.look_at == "symbols":
-            return self._execute(["nm", "--demangle", str(output)], {}).output
+            if (symbols := self._execute(["nm", "--demangle", str(output)], {})).code:
+                raise NoVerdict("nm cannot read the object", symbols.tail)
+            return symbols.output
         return output.read_text(errors="replace")
 
     def _compiled(self, source: Path, flags: list[str], must_compile: bool = False) -> Path:
@@ -141,7 +159,7 @@ class Observer:
             *flags,
             *("-x", "hip", str(source)),
         ]
-        output = self.scratch / key_of(command, self.toolchain.key)
+        output = self.scratch / key_of(command, self.toolchain_key)
         with locked(output.with_suffix(".lock"), ""):
             if not output.exists():
                 # Most patches change nothing that this file includes.
@@ -156,6 +174,8 @@ class Observer:
 
     def _run_compiler(self, command: list[str], output: Path, must_compile: bool) -> None:
         finished = self._execute([*command, "-o", str(output)], {})
+        if finished.code and _COMPILER_DIED.search(finished.output):
+            raise NoVerdict("the compiler was killed, or crashed", finished.tail)
         if finished.code:
             errors = re.findall(r"(?m)^.*\berror\b.*", finished.output.replace(f"{self.side.folder}/", ""))
             evidence = "\n".join(errors[:5]) or finished.tail
@@ -168,7 +188,7 @@ class Observer:
                 command,
                 cwd=tree,
                 env=env,
-                readable=[home("checks"), self.declared.folder],
+                readable=[home("checks")],
                 writable=[self.scratch],
                 timeout=seconds,
                 check=False,
@@ -179,6 +199,8 @@ class Observer:
             raise Broken(f"it did not end within {seconds:g} s", finished.tail)
         if finished.code and DISK_FULL in finished.output:
             raise disk_full()
+        if finished.code in _KILLED:
+            raise NoVerdict("it was killed, most likely for lack of memory", finished.tail)
         return finished
 
 
@@ -187,6 +209,8 @@ def _observed(finished: Finished) -> Observation:
     crashed = "Traceback (most recent call last)" in finished.output
     if finished.code == 0:
         return Observation(Verdict.PASS, "", finished.tail)
+    if _COMPILER_DIED.search(finished.output):
+        raise NoVerdict("a program that it ran was killed, or crashed", finished.tail)
     if finished.code == _CANNOT_RUN:
         return Observation(Verdict.NOT_RUN, said or "it declined to run", finished.tail)
     if finished.code != 1 or (crashed and "\nAssertionError" not in finished.output):

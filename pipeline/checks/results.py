@@ -1,17 +1,21 @@
 """What the checks found. It is stored by fork, to travel to `release`, and by line, for `status`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from pipeline.checks.declared import Declared
 from pipeline.project.loading import Project
-from pipeline.support.files import key_of, write_json
+from pipeline.support.files import key_of
 from pipeline.support.folders import home
-from pipeline.support.results import load, read_result, results_folder
+from pipeline.support.results import load, read_result, results_folder, write_result
+
+OUTDATED = "it has not run on this fork since it was added or changed"
 
 
 class Verdict(StrEnum):
@@ -51,6 +55,12 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     explanation: str  # the conclusion as a sentence
     needs_device: bool = False  # then a release can do without it
     emulated: bool = False
+    definition: str = (
+        ""  # the key of the check and of the files that it can read; an earlier release kept none
+    )
+
+    def is_of(self, declared: Declared) -> bool:
+        return self.definition == declared.key if self.definition else self.shows == declared.check.shows
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -83,16 +93,60 @@ class Verification(Struct, frozen=True, kw_only=True):
 
 
 def remember(project: Project, verification: Verification, root: Path | None = None) -> None:
-    """A run that lacked a toolchain has a file of its own, so that it never replaces one that had it."""
-    name = f"{verification.series}{'-partial' if verification.not_run else ''}.json"
-    write_json(results_folder("checks", root) / name, verification)
-    write_json(_last_file(project, verification.line), verification)
+    """A check that could not run this time keeps its verdict from an earlier run."""
+    files = sorted(results_folder("checks", root).glob(f"{verification.series}*.json"))
+    earlier = [each for file in files for each in read_result(Verification, file).checks]
+
+    def kept(check: CheckResult) -> CheckResult:
+        same = (
+            each
+            for each in earlier
+            if (each.set, each.name, each.definition) == (check.set, check.name, check.definition)
+        )
+        return _most_telling([check, *same]) if check.conclusion == Conclusion.NOT_RUN else check
+
+    path = results_folder("checks", root) / f"{verification.series}.json"
+    write_result(path, replace(verification, checks=tuple(map(kept, verification.checks))))
+    for file in set(files) - {path}:
+        file.unlink(missing_ok=True)
+    write_result(_last_file(project, verification.line), verification)
 
 
-def verification_of(series: str, roots: Sequence[Path] = ()) -> Verification | None:
-    """The most telling result for that fork: one with a failure, else the most complete."""
-    found = load(Verification, f"{series}*.json", "checks", roots)
-    return min(found, key=lambda each: (not each.failed, len(each.not_run)), default=None)
+def verification_of(
+    series: str, declared: Iterable[Declared], roots: Sequence[Path] = ()
+) -> Verification | None:
+    """What is known of that fork, for the checks that the project has now."""
+    if not (found := list(load(Verification, f"{series}*.json", "checks", roots))):
+        return None
+    runs: dict[tuple[str, str], list[CheckResult]] = {}
+    for check in (check for each in found for check in each.checks):
+        runs.setdefault((check.set, check.name), []).append(check)
+    for each in declared:
+        name = each.set_name, each.check.name
+        runs[name] = [check for check in runs.get(name, ()) if check.is_of(each)] or [_outdated(each)]
+    return replace(found[0], checks=tuple(map(_most_telling, runs.values())))
+
+
+def _most_telling(runs: Sequence[CheckResult]) -> CheckResult:
+    return min(
+        runs, key=lambda each: (each.conclusion != Conclusion.FAILED, each.conclusion == Conclusion.NOT_RUN)
+    )
+
+
+def _outdated(declared: Declared) -> CheckResult:
+    check, nothing = declared.check, Observation(Verdict.NOT_RUN, OUTDATED)
+    return CheckResult(
+        set=declared.set_name,
+        name=check.name,
+        shows=check.shows,
+        patch=f"{declared.set_name}/{check.patch}" if check.patch else "",
+        toolchain=declared.toolchain,
+        base=nothing,
+        fork=nothing,
+        conclusion=Conclusion.NOT_RUN,
+        explanation=OUTDATED,
+        needs_device=bool(check.launch),
+    )
 
 
 def last_verification(project: Project, line_name: str) -> Verification | None:

@@ -1,5 +1,6 @@
 """Running a fork's checks on its base and on itself."""
 
+import sys
 from collections.abc import Callable, Collection
 from functools import cache, partial
 from pathlib import Path
@@ -53,8 +54,17 @@ def verify(
         workers(machine.cores()) as pool,
     ):
         sides = sides_of(fork)
+        keys = {
+            name: _key_of(toolchain_of(name))
+            for name in {
+                each.toolchain for each in checks if not each.check.launch or not isinstance(runner, str)
+            }
+        }
         running = [
-            [pool.submit(_observe, each, side, toolchain, scratch, runner) for side in sides]
+            [
+                pool.submit(_observe, each, side, toolchain, keys.get(each.toolchain, ""), scratch, runner)
+                for side in sides
+            ]
             for each, toolchain in zip(checks, toolchains, strict=True)
         ]
         results = [
@@ -88,6 +98,16 @@ def _toolchain(project: Project, name: str, provision: bool) -> Toolchain | str:
         return " ".join(str(error).splitlines())
 
 
+def _key_of(toolchain: Toolchain | str) -> str:
+    if isinstance(toolchain, str):
+        return ""
+    if toolchain is OWN_PYTHON:
+        return key_of(sys.executable, sys.version)
+    return key_of(
+        toolchain.key, toolchain.python, toolchain.survey({}), toolchain.environment().get("LD_LIBRARY_PATH")
+    )
+
+
 def _runner(device: Device | None, line_toolchain: Callable[[], Toolchain | str]) -> Runner | str:
     """Or why there is none."""
     if device is None:
@@ -104,20 +124,28 @@ def _runner(device: Device | None, line_toolchain: Callable[[], Toolchain | str]
 
 
 def _observe(
-    declared: Declared, side: Side, toolchain: Toolchain | str, scratch: Path, runner: Runner | str | None
+    declared: Declared,
+    side: Side,
+    toolchain: Toolchain | str,
+    toolchain_key: str,
+    scratch: Path,
+    runner: Runner | str | None,
 ) -> Observation:
     if isinstance(toolchain, str):
         return Observation(Verdict.NOT_RUN, toolchain)
-    key = key_of(side.key, declared.key, toolchain.key, toolchain.python, code_key(__file__))
+    key = key_of(side.key, declared.key, toolchain_key, code_key(__file__))
     stored = home("checks", "results", f"{key}.json")
     if stored.exists():
         return msgspec.json.decode(stored.read_bytes(), type=Observation)
     say(f"Checking {declared.set_name}/{declared.check.name} on the {side.name}")
     observation = Observer(
-        declared, side, toolchain, scratch, runner if isinstance(runner, Runner) else None
+        declared, side, toolchain, scratch, toolchain_key, runner if isinstance(runner, Runner) else None
     ).observe()
-    # The key covers neither the machine nor a device.
-    if observation.verdict != Verdict.NOT_RUN and not declared.check.launch:
+    # The key covers no device. A failure is looked at again, since a busy machine may have caused it.
+    is_expected = observation.verdict == Verdict.PASS or (
+        observation.verdict == Verdict.FAIL and side.name == "base"
+    )
+    if is_expected and not declared.check.launch:
         write_atomically(stored, msgspec.json.encode(observation))
     return observation
 
@@ -140,6 +168,7 @@ def _conclude(declared: Declared, base: Observation, fork: Observation, device: 
         explanation=explanation + (" (emulated)" if emulated and conclusion != Conclusion.NOT_RUN else ""),
         needs_device=bool(check.launch),
         emulated=emulated,
+        definition=declared.key,
     )
 
 

@@ -49,7 +49,7 @@ class Side:
         with self._lock:
             if not self._commit:
                 commit = self._make_commit()
-                sync_folder(self.repo, commit, self._place / "tree", self._place / "index")
+                sync_folder(self.repo, commit, self._place / "tree", self._place / "index", only=True)
                 self._commit = commit
         return self._place / "tree"
 

@@ -19,6 +19,8 @@ from typing import NoReturn
 from pipeline.cli.outcome import Outcome
 from pipeline.support.console import say, showing_commands
 from pipeline.support.errors import INTERRUPTED, BadInput, MachineLacks, TorchforkError, unknown_name
+from pipeline.support.folders import using_home
+from pipeline.support.privacy import cleaned, note_secrets, without_secrets
 from pipeline.support.process import disk_full
 
 COMMANDS = {
@@ -56,6 +58,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
+    note_secrets([words, dict(os.environ)])
     try:
         with _terminate_like_interrupt():
             outcome = _run(words)
@@ -66,18 +69,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         outcome = _failure(TorchforkError("Interrupted.", "Run the same command to go on."), INTERRUPTED)
     own_words = words[: words.index("--")] if "--" in words else words
-    text = json.dumps(outcome.data, indent=2, default=str) if "--json" in own_words else outcome.text
-    return _print(text) or outcome.exit_code
+    if "--json" in own_words:
+        data = outcome.data if outcome.exact else cleaned(outcome.data, without_secrets)
+        return _print(json.dumps(data, indent=2, default=str)) or outcome.exit_code
+    return _print(outcome.exact or without_secrets(outcome.text)) or outcome.exit_code
 
 
-def _print(text: str) -> int:
+def _print(text: str | bytes) -> int:
     """0, or the exit code for output that could not be written. A reader that has left is no failure."""
     encoding = sys.stdout.encoding or "utf-8"
     try:
-        if text:
-            print(
-                text.encode(encoding, "backslashreplace").decode(encoding), flush=True
-            )  # paths need not be UTF-8
+        if isinstance(text, bytes) and hasattr(sys.stdout, "buffer"):
+            sys.stdout.flush()
+            sys.stdout.buffer.write(text)
+        elif isinstance(text, bytes):  # a caller has put a StringIO there
+            sys.stdout.write(text.decode(errors="surrogateescape"))
+        elif text:  # paths need not be UTF-8
+            print(text.encode(encoding, "backslashreplace").decode(encoding))
+        sys.stdout.flush()
     except OSError as error:
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())  # or Python tries again when it exits
@@ -100,7 +109,10 @@ def _run(words: list[str]) -> Outcome:
     parser.add_argument("-v", "--verbose", action="store_true", help="show each child command and its output")
     position = words.index(name)
     arguments = parser.parse_args(words[:position] + words[position + 1 :])
-    with showing_commands() if arguments.verbose else nullcontext():
+    with (
+        showing_commands() if arguments.verbose else nullcontext(),
+        nullcontext() if name == "clean" else using_home(),
+    ):
         outcome: Outcome = command.run(arguments)
     return outcome
 

@@ -138,7 +138,7 @@ def _present(produced: Produced) -> Outcome:
         "compile_seconds": round(produced.compile_seconds),
         "checks": verification_json(verification)["checks"] if verification else [],
         "audit": msgspec.to_builtins(produced.audit),
-        "suites": msgspec.to_builtins(produced.suites),
+        "suites": [each.json() for each in produced.suites],
         "report": produced.report,
     }
     lines = [f"checks: {verification.summary()}"] if verification else []

@@ -5,18 +5,17 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from pipeline.cli.outcome import Outcome
 from pipeline.support.console import size, table
 from pipeline.support.errors import MachineLacks, unknown_name
-from pipeline.support.folders import home
+from pipeline.support.folders import home, using_home
 from pipeline.support.machine import disk_used
 
 _KINDS = {
     "builds": "the next build compiles from the start",
     "bisect": "the trees that `bisect` tested in",
     "ccache": "the compiler cache",
+    "runtimes": "the next build cuts ROCm down again",
     "checks": "the checks run again",
     "toolchains": "provisioned again, from the downloads",
     "tmp": "left by interrupted runs",
@@ -57,11 +56,10 @@ def run(arguments: Namespace) -> Outcome:
 def _delete(folders: list[Path]) -> int:
     freed, trash = 0, home("trash")
     with ExitStack() as locks:
-        for file in home("locks").glob("*"):
-            try:
-                locks.enter_context(FileLock(file).acquire(blocking=False))
-            except Timeout:
-                raise MachineLacks(f"Another run holds {file.name}.", "Wait for it, or stop it.") from None
+        try:
+            locks.enter_context(using_home(alone=True))
+        except BlockingIOError:
+            raise MachineLacks(f"Another run holds {home()}.", "Wait for it, or stop it.") from None
         for folder in folders:
             shutil.rmtree(trash, ignore_errors=True)
             if folder.exists():

@@ -3,7 +3,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from functools import partial
 
-from pipeline.build.doctor import examine, finding
+from pipeline.build.doctor import examine, finding, gpu_finding
+from pipeline.build.target import choose_archs
 from pipeline.cli.outcome import Outcome
 from pipeline.project.loading import Project
 from pipeline.support.console import table
@@ -17,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--line", help="the line that you want to build (default: fork.yaml's default_line)")
     parser.add_argument("--toolchain", help="default: the line's")
     parser.add_argument("--profile", default="release")
+    parser.add_argument("--arch", action="append", default=[], help="say what ROCm lacks for it; repeatable")
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -25,6 +27,9 @@ def run(arguments: Namespace) -> Outcome:
     chosen = arguments.toolchain or line.toolchain
     findings = examine(line, provider_of(project, chosen), project.profile(arguments.profile))
     toolchains = {name: provider_of(project, name).find() for name in project.config.toolchains}
+    archs = choose_archs(arguments.arch, line)
+    if arguments.arch or toolchains.get(chosen):
+        findings += [gpu_finding(toolchains.get(chosen), arch) for arch in archs]
     rocm = {name: found.rocm_version if found else None for name, found in toolchains.items()}
 
     rows = [["ok" if each.ok else "LACKS", each.name, f"{each.detail} {each.next_step}"] for each in findings]

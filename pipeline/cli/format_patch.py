@@ -1,6 +1,7 @@
 """`torchfork format-patch`: patches as upstream would get them, on its own code and with no mark of ours."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
@@ -8,6 +9,7 @@ from pipeline.fork.selection import patch_name
 from pipeline.fork.series import make_fork
 from pipeline.maintain.forks import Layer
 from pipeline.patching.landing import land, landing_text
+from pipeline.patching.patchfile.writer import safe_for_git_am
 from pipeline.project.loading import Project
 from pipeline.support.errors import BadInput, Conflict, unknown_name
 from pipeline.support.files import write_atomically
@@ -41,7 +43,10 @@ def run(arguments: Namespace) -> Outcome:
             "Name those of one, and none that follows hipify.",
         )
     base = layer.base(fork)
-    landing = land(fork.repo, base, [change for each in chosen for change in fork.changes_of(each.name)])
+    changes = (change for each in chosen for change in fork.changes_of(each.name))
+    landing = land(
+        fork.repo, base, [replace(each, message=safe_for_git_am(each.message)) for each in changes]
+    )
     if landing.commit is None:
         raise Conflict(landing_text(landing, "upstream's code"), "Name the patches that these build on too.")
     mailbox = fork.repo.run(
@@ -49,7 +54,6 @@ def run(arguments: Namespace) -> Outcome:
     )
     data = {"patches": [each.name for each in chosen], "base": base, "file": arguments.output}
     if not arguments.output:
-        text = mailbox.decode(errors="replace")
-        return Outcome(data | {"mailbox": text}, text)
+        return Outcome(data | {"mailbox": mailbox.decode(errors="surrogateescape")}, "", exact=mailbox)
     write_atomically(arguments.output, mailbox)
     return Outcome(data, f"Wrote {arguments.output}")

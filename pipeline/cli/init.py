@@ -14,11 +14,13 @@ from pipeline.maintain.store import check_destination
 from pipeline.project.fork_yaml import Source
 from pipeline.project.loading import Project
 from pipeline.project.yamlstyle import stated_keys
+from pipeline.project.yamltext import YamlText
 from pipeline.support import templating
-from pipeline.support.console import say
+from pipeline.support.console import say, warn
 from pipeline.support.errors import BadInput
 from pipeline.support.files import write_atomically
 from pipeline.support.folders import SHIPPED_PROJECT, scratch_folder
+from pipeline.support.privacy import portable_location, without_secrets
 from pipeline.support.versions import major_minor
 
 _ALWAYS = ("suites/**/*", "templates/**/*", ".github/workflows/bot.yml", ".github/workflows/rebase.yml")
@@ -79,8 +81,22 @@ def _own_project(arguments: Namespace) -> dict[Path, bytes]:
             check_destination(project, arguments.into)
             count = adopt(project, arguments.branch, arguments.into)
             say(f"The fork has {count} patches, and the very tree of {arguments.branch}")
-        files = [*sorted(folder.glob("patches/*/*")), folder / "fork.yaml"]
-        return {file.relative_to(folder): file.read_bytes() for file in files}
+        files = {file.relative_to(folder): file.read_bytes() for file in sorted(folder.glob("patches/*/*"))}
+        return files | {Path("fork.yaml"): _with_portable_source(folder / "fork.yaml", project)}
+
+
+def _with_portable_source(file: Path, project: Project) -> bytes:
+    """The file is there to be committed."""
+    name = project.line_name(None)
+    source, text = project.line(name).source, YamlText(file.read_bytes(), file.name)
+    for key, location in {"git": source.git, "tarball": source.tarball}.items():
+        if location:
+            text.set(("lines", name, "source"), key, portable_location(location, Path.cwd()))
+        if without_secrets(location) != location:
+            warn(
+                "fork.yaml has the address without its secret. Put a password into ~/.netrc or git's helper."
+            )
+    return text.encode()
 
 
 def _own_line(arguments: Namespace) -> bytes:

@@ -14,6 +14,9 @@ from pipeline.release.github import Uploader
 from pipeline.release.publish import Channel
 from pipeline.support.console import warn
 from pipeline.support.errors import BadInput
+from pipeline.support.files import sha256_of
+from pipeline.support.privacy import without_secrets
+from pipeline.wheel.archive import open_wheel, with_runtime
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,12 +42,13 @@ def run(arguments: Namespace) -> Outcome:
         folders = [index.folder for index in channel.yank(arguments.wheels, arguments.yank)]
         return Outcome({"indexes": folders}, "\n".join(f"Updated {folder}" for folder in folders))
 
+    if without_secrets(channel.url) != channel.url:
+        warn("the notes and the install command leave out the address's secret; pip takes one from ~/.netrc")
     hosted = Hosted(Client.from_environment(), arguments.github) if arguments.github else None
     if hosted:
         hosted.client.require_token()
-    candidates = [
-        examine(project, wheel, arguments.results) for wheel in arguments.wheels or _built_wheels(project)
-    ]
+    files = _with_runtimes(arguments.wheels or _built_wheels(project))
+    candidates = [examine(project, wheel, arguments.results) for wheel in files]
     if hosted and (foreign := [each for each in candidates if each.is_torch and not each.provenance]):
         raise BadInput(f"{foreign[0].path.name} names no fork commit to tag.", "Leave out --github.")
     published = channel.publish(candidates, arguments.waive_gpu.strip())
@@ -75,6 +79,19 @@ def _check(arguments: Namespace, channel: Channel) -> None:
             raise BadInput(f"{folder} is not a folder.", "Give the one that `test --results` wrote.")
     if (arguments.unyank or arguments.yank is not None) and not arguments.wheels:
         raise BadInput("Say which wheel.", "Its file name is enough.")
+
+
+def _with_runtimes(named: list[Path]) -> list[Path]:
+    """A torch is never published without its runtime, which may be named, or lie beside it."""
+    files = list(named)
+    for path in named:
+        with open_wheel(path) as wheel:
+            runtime = wheel.provenance and wheel.provenance.runtime
+        if runtime and not any(
+            each.name == runtime.file and sha256_of(each) == runtime.sha256 for each in files
+        ):
+            files += with_runtime(path)[1:]
+    return files
 
 
 def _built_wheels(project: Project) -> list[Path]:

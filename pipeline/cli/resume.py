@@ -27,6 +27,11 @@ def resume(arguments: Namespace, command: str, reason: str = "") -> Outcome:
             raise BadInput(f"What is in progress is of line {lines[0]}.", "Leave out --line.")
         if isinstance(job, progress.Rebasing):
             return rebased_outcome(rebase.go_on(draft, job, answer))
+        if importing.is_stored(project, job):
+            stopped.forget(project)
+            stored = {"set": job.set, "version": draft.version_of(job.set), "files": list(job.storing)}
+            text = f"An interrupted run has stored the patches in the set {job.set} already."
+            return Outcome({"results": [], "stored": stored, "broken": []}, text)
         if reason:
             raise BadInput("An import does not keep a patch that it skips.", "Leave out --reason.")
         return imported_outcome(importing.go_on(draft, job, answer), command)

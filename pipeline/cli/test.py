@@ -4,8 +4,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.triage import add_markdown_argument, present
 from pipeline.project.loading import TORCH, Project
@@ -61,7 +59,7 @@ def run(arguments: Namespace) -> Outcome:
     place = arguments.repo, arguments.results, device
     results = run_suites(arguments.wheel, arguments.suite, project, toolchain, shard, *place, arguments.torch)
     folder = results_folder(results[0].sha256, arguments.results)
-    data: dict[str, object] = {"suites": msgspec.to_builtins(results), "results": folder}
+    data: dict[str, object] = {"suites": [each.json() for each in results], "results": folder}
     lines = [*(result.summary() for result in results), f"Results, JUnit reports and logs: {folder}"]
     code = exit_code(results, arguments.suite)
     if arguments.base:

@@ -66,7 +66,7 @@ def bisect(
 
 
 def by_command(project: Project, line: str, command: Sequence[str]) -> Bisection:
-    """It runs in one kept folder, so that a compiler in it redoes only what each step changes."""
+    """Each step has only its own tree, always in one folder, so that a compiler cache can serve it."""
     folder = home("bisect", f"{line}-{key_of(project.root.resolve())}")
     # One kind of tree for all steps, or the test would see hipify come and go.
     hipified = make_fork(project, line).after_hipify is not None
@@ -75,9 +75,8 @@ def by_command(project: Project, line: str, command: Sequence[str]) -> Bisection
     )
 
     def test(_: Project, fork: Fork) -> bool | None:
-        sync_folder(
-            fork.repo, fork.hipified() if hipified else fork.whole_tree(), folder / "tree", folder / "index"
-        )
+        tree = fork.hipified() if hipified else fork.whole_tree()
+        sync_folder(fork.repo, tree, folder / "tree", folder / "index", only=True)
         code = run([program, *command[1:]], cwd=folder / "tree", log_file=folder / "log", check=False).code
         return None if code == _CANNOT_TELL else code == 0
 

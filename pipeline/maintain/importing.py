@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from pipeline.fork.hipify import hipify, late_edits
-from pipeline.maintain import stopped
+from pipeline.maintain import progress, stopped
 from pipeline.maintain.checked import as_conflict, failed_checks, refused_by_checks
 from pipeline.maintain.decided import DecidedLander, parents
 from pipeline.maintain.forks import Forks, Layer
@@ -19,6 +21,7 @@ from pipeline.patching.patchfile import tree_of
 from pipeline.project.draft import Draft, drafting
 from pipeline.project.loading import RESOLUTIONS, Project
 from pipeline.support.console import warn
+from pipeline.support.files import sha256_of
 from pipeline.support.git import Repository
 
 
@@ -55,6 +58,12 @@ def start(project: Project, job: Importing) -> Imported:
         return imported
 
 
+def is_stored(project: Project, job: Importing) -> bool:
+    """Whether a run that was killed had stored the patches already."""
+    files = {project.root / file: sha256 for file, sha256 in job.storing.items()}
+    return bool(files) and all(file.is_file() and sha256_of(file) == sha256 for file, sha256 in files.items())
+
+
 def go_on(draft: Draft, job: Importing, answer: stopped.Answer) -> Imported:
     def land_again() -> None:
         again = Forks(Draft(draft.project, draft.folder / "again"))
@@ -62,7 +71,7 @@ def go_on(draft: Draft, job: Importing, answer: stopped.Answer) -> Imported:
 
     project, forks = draft.project, Forks(draft)
     answered = stopped.with_answer(project, job, answer, _repository(forks, job), land_again)
-    imported = _land_and_store(forks, answered)
+    imported = _land_and_store(forks, answered, was_stopped=True)
     if not imported.stored:
         return _stop(project, imported)
     stopped.forget(project)
@@ -76,7 +85,7 @@ def _repository(forks: Forks, job: Importing) -> Repository:
     return joint_repository(shared, Repository(Path(job.repo))) if job.repo else shared
 
 
-def _land_and_store(forks: Forks, job: Importing) -> Imported:
+def _land_and_store(forks: Forks, job: Importing, was_stopped: bool = False) -> Imported:
     draft, repo = forks.draft, _repository(forks, job)
     layers = list(_land_layers(forks, job, repo))
     if layers[-1].landing.commit is None:
@@ -84,6 +93,9 @@ def _land_and_store(forks: Forks, job: Importing) -> Imported:
     files = tuple(file for each in layers for file in each.files)
     broken = forks.make(job.line).landing.conflicts if files and job.line and not job.onto else ()
     version = draft.version_of(job.set) if job.set in draft.slots else 0
+    if was_stopped:  # a kill may come between storing the patches and forgetting the stop
+        storing = {file: sha256_of(draft.folder / file) for file in files}
+        progress.save(draft.project, msgspec.structs.replace(job, storing=storing))
     saved = draft.save()
     stored = Stored(job.set, saved.versions.get(job.set, version), files, saved)
     return Imported(job, repo, layers, stored, [patch.name for patch in broken])
@@ -103,7 +115,8 @@ def _land_layers(forks: Forks, job: Importing, repo: Repository) -> Iterator[Lan
         landing = lander.land(onto, changes)
         if layer.after_hipify:
             landing = _refuse_late_edits(forks, job, repo, landing)
-        origins = {each.commit: job.origins.get(each.name, "") for each in landing.patches if each.commit}
+        stated = {change.name: change.origin for change in changes} | job.origins
+        origins = {each.commit: stated.get(each.name, "") for each in landing.patches if each.commit}
         added = []
         if landing.commit and origins:
             added = add_to_set(draft, job.set, repo, onto, origins, job.line, layer)

@@ -61,6 +61,9 @@ class Importing(Progress, frozen=True, kw_only=True):
     strict: bool = False
     picked: tuple[Change, ...] = ()
     origins: dict[str, str] = msgspec.field(default_factory=dict)
+    storing: dict[str, str] = msgspec.field(
+        default_factory=dict
+    )  # the new files' hashes, once all have landed
 
 
 def digests(change: Change) -> dict[str, str]:

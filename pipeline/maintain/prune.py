@@ -30,7 +30,11 @@ def prune(project: Project, delete: bool) -> Pruned:
 def _prune_set(draft: Draft, set_name: str, unused: dict[str, str], kept: dict[str, str]) -> None:
     slots, project = draft.slots[set_name], draft.project
     lines = {slot: [line for line in draft.lines.values() if is_for(slot.entry, line)] for slot in slots}
-    used = [slot for slot in slots if not all(is_superseded(slot.entry, line) for line in lines[slot])]
+    used = [
+        slot
+        for slot in slots
+        if slot.entry.disabled or not all(is_superseded(slot.entry, line) for line in lines[slot])
+    ]
     checked = {check.patch for check in read_checks(project, set_name)} - {slot.entry.label for slot in used}
     for slot in [slot for slot in slots if slot not in used]:
         why = "upstream has it" if lines[slot] else "no line is in its range"

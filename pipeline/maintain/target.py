@@ -13,9 +13,10 @@ from pipeline.fork.source.choice import override_source, torch_version
 from pipeline.project.document import Section
 from pipeline.project.fork_yaml import Name, Source
 from pipeline.project.loading import TORCH, Project
-from pipeline.support.console import say, warn, without_credentials
+from pipeline.support.console import say, warn
 from pipeline.support.errors import BadInput, MachineLacks, unknown_name
-from pipeline.support.remote import Remote, is_local
+from pipeline.support.privacy import portable_location
+from pipeline.support.remote import Remote
 
 _LOCATION = re.compile(r"\.(tar(\.\w+)?|tgz|txz|tbz2?)(\?.*)?$|^[a-z0-9][a-z0-9+.-]+=")
 _DEBIAN_VERSION = re.compile(r"\d[\w.+:~-]*-[\w.+~]+(/[a-z-]+)?")
@@ -106,8 +107,8 @@ def _to_record(base: Base, current: Source, root: Path) -> Source:
         if source.ref != base.commit:
             say(f"{source.ref} can move, so the line is pinned to its commit, {base.commit[:12]}")
         source = replace(source, ref=base.commit)
-    git = source.git if source.git == current.git else _shareable(source.git, root)
-    return replace(source, git=git, tarball=_shareable(source.tarball, root))
+    git = source.git if source.git == current.git else portable_location(source.git, root)
+    return replace(source, git=git, tarball=portable_location(source.tarball, root))
 
 
 def _is_tag(base: Base) -> bool:
@@ -116,9 +117,3 @@ def _is_tag(base: Base) -> bool:
         return bool(Remote(base.repo, base.location).refs(tag))
     except MachineLacks:  # the commit id is right in any case
         return False
-
-
-def _shareable(location: str, root: Path) -> str:
-    if location and is_local(location) and Path(location).is_relative_to(root.resolve()):
-        return str(Path(location).relative_to(root.resolve()))
-    return without_credentials(location)

@@ -66,3 +66,4 @@ class Change:
     files: tuple[FileChange, ...]
     base: str | None = None  # the commit it was written against, where recorded
     commit: str | None = None  # the commit it was taken from; its files then have full blob ids
+    origin: str = ""  # what its file says about where it is from, and its message does not

@@ -140,6 +140,7 @@ class ToolchainSpec(Section, frozen=True):
     env: dict[str, str] = field(default_factory=dict)
     image: str = ""  # a container image
     torch: str = ""  # the releases that it can compile; for others, a check uses the line's toolchain
+    runtime: bool | None = None  # whether its ROCm is shipped as a wheel; by default, for a Debian root
 
     def __post_init__(self) -> None:
         require_range(self.torch)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
 from msgspec import structs
 
 from pipeline.project.document import read_document
@@ -21,8 +22,10 @@ from pipeline.project.sets import PatchSet
 from pipeline.project.transaction import finish_interrupted
 from pipeline.support.errors import BadInput, unknown_name
 from pipeline.support.folders import SHIPPED_PROJECT, project_folder
+from pipeline.support.privacy import note_secrets
 
 T = TypeVar("T")
+
 
 RESOLUTIONS = "patches/resolutions"  # the one folder there that is no set
 TORCH = "torch"
@@ -54,6 +57,7 @@ class Project:
         finish_interrupted(root)
         file = root / "fork.yaml"
         config = read_document(file, ForkConfig)
+        note_secrets(msgspec.to_builtins(config))
         project = cls(root, config, {}, config, read_only)
         on_disk = sorted(path.parent.name for path in root.glob("patches/*/set.yaml"))
         views = [project._config_of(package) for package in project.packages]

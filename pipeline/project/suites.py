@@ -8,6 +8,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pipeline.project.document import Section
 from pipeline.project.sets import require_inner_path, require_range
 
+SMOKE = "smoke"
+
 Count = Annotated[int, Meta(ge=0)]
 Text = Annotated[str, Meta(pattern=r"\S")]
 TestId = Annotated[str, Meta(pattern=r"^\S+::[^*]+\Z")]  # exact: a pattern would excuse new failures
@@ -59,6 +61,7 @@ class Suite(Section, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=1e6)] = 300  # seconds for one test
     retries: Count = 0
     min_tests: Count = 1  # fewer that ran is a failure
+    compiler: bool | UnsetType = UNSET  # a GPU suite that needs the toolchain's, and so sees its ROCm too
 
     def __post_init__(self) -> None:
         require_requirements(self.requirements)

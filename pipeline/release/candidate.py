@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.tags import Tag
 
+from pipeline.checks.declared import checks_of_series
 from pipeline.checks.results import Verification, verification_of
+from pipeline.project.fork_yaml import Line, Source
 from pipeline.project.loading import Project
 from pipeline.suites.results import SuiteResult, stored_results
 from pipeline.support.console import say
@@ -15,7 +18,7 @@ from pipeline.support.versions import major_minor
 from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.audit.findings import Audit
 from pipeline.wheel.audit.run import audit_wheel
-from pipeline.wheel.provenance import Provenance
+from pipeline.wheel.provenance import Provenance, RuntimeProvenance
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class ReleaseCandidate:
     metadata: bytes
     requires_python: str
     provenance: Provenance | None
+    runtime_provenance: RuntimeProvenance | None
     audit: Audit
     verification: Verification | None
     suites: Sequence[SuiteResult]
@@ -39,6 +43,19 @@ class ReleaseCandidate:
     def place(self) -> str:
         """A torch's index in a channel. Its name does not give its GPUs, and rocm10 sorts below rocm7."""
         return f"rocm{self.rocm}/{'_'.join(sorted(self.audit.asked)).replace(':', '.')}"
+
+
+def verification_of_wheel(
+    project: Project, stated: Provenance, results: Sequence[Path]
+) -> Verification | None:
+    own = project.config.lines.get(stated.line)
+    line = (
+        replace(own, torch=stated.torch or own.torch)
+        if own
+        else Line(stated.torch or "0", Source(tarball="-"), toolchain=stated.toolchain)
+    )
+    fates = [(each.name, each.status) for each in stated.patches]
+    return verification_of(stated.series, checks_of_series(project, line, fates), results)
 
 
 def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCandidate:
@@ -60,8 +77,9 @@ def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCan
             metadata=wheel.read(wheel.info_path("METADATA")),
             requires_python=str(wheel.headers("METADATA").get("Requires-Python", "")),
             provenance=provenance,
+            runtime_provenance=wheel.runtime_provenance,
             audit=audit,
-            verification=verification_of(provenance.series, results) if provenance else None,
+            verification=verification_of_wheel(project, provenance, results) if provenance else None,
             suites=stored_results(project, audit.sha256, results),
             project=project,
         )

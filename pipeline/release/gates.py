@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pipeline.project.loading import Project
 from pipeline.project.suites import Suite
 from pipeline.release.candidate import ReleaseCandidate
-from pipeline.suites.results import OUTDATED
+from pipeline.suites.results import MOST_LEFT_OUT, OUTDATED
 from pipeline.suites.run import choose_suites
 from pipeline.wheel import rocm
 from pipeline.wheel.provenance import Provenance
@@ -50,7 +50,7 @@ def objections(
 
 def missing_gpu_results(candidate: ReleaseCandidate) -> list[str]:
     """Such as "gpu on gfx90a": each suite that needs GPUs, on each architecture of the wheel."""
-    on_hardware = (each for each in candidate.suites if each.status != "not-run" and not each.emulated)
+    on_hardware = (each for each in candidate.suites if each.counts_as_run and not each.emulated)
     ran = {(each.suite, gpu.partition(":")[0]) for each in on_hardware for gpu in each.gpus}
     processors = dict.fromkeys(arch.partition(":")[0] for arch in candidate.audit.asked)
     return [
@@ -75,7 +75,22 @@ def _check_objections(candidate: ReleaseCandidate, stated: Provenance) -> Iterat
 def _test_objections(candidate: ReleaseCandidate, waiver: str) -> Iterator[str]:
     project = candidate.project
     yield from (result.summary() for result in candidate.suites if result.status == "failed")
-    ran = {result.suite for result in candidate.suites if result.status != "not-run"}
+    ran = {result.suite for result in candidate.suites if result.counts_as_run}
+    for each in candidate.suites:
+        suite = required_suites(project).get(each.suite)
+        if (
+            suite
+            and each.status == "passed"
+            and not each.counts_as_run
+            and not each.emulated
+            and not (waiver and suite.gpus)
+        ):
+            left_out = sum(each.left_out.values())
+            yield (
+                f"suite {each.suite} on {each.place} left out {left_out} of "
+                f"{left_out + each.counts.ran} tests, "
+                f"and more than {MOST_LEFT_OUT:.0%} is no pass"
+            )
     for name, suite in required_suites(project).items():
         if not suite.gpus and name not in ran:
             yield f"suite {name} has not run on this file; run `torchfork test WHEEL --suite {name}`"

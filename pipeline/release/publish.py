@@ -11,6 +11,8 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from pipeline.build.packaging.origin import public_source
+from pipeline.project.loading import Project
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.gates import CHANNELS, missing_gpu_results, objections, required_suites
 from pipeline.release.index import Index, IndexEntry, SetFacts
@@ -18,6 +20,8 @@ from pipeline.release.notes import release_notes
 from pipeline.release.wheel_set import WheelSet, misfits, sets_of
 from pipeline.support.errors import Failed, unknown_name
 from pipeline.support.files import delete_drafts, locked
+from pipeline.support.privacy import for_others, without_secrets
+from pipeline.wheel.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Channel:
         listed = [entry.file for index in indexes for entry in index.entries()]
         for name in names - set(listed):
             raise unknown_name("wheel", name, listed, f"channel {self.name}")
-        changed = []
+        changed, reason = [], reason and for_others(reason)
         with locked(self.root / ".lock", str(self.root)):
             for index in indexes:
                 entries = index.entries()
@@ -81,6 +85,7 @@ class Channel:
             yield from dict.fromkeys(why for wheels in sets for why in misfits(candidate, wheels.torch))
         elif candidate.is_torch:
             yield from own[0].disagreements()
+            yield from self._twins_for_other_gpus(candidate, sets)
         indexes = set(map(self._index, own))
         twins = (each for wheels in sets if self._index(wheels) in indexes for each in wheels.wheels)
         if any(index.holds_another(name, sha256) for index in indexes) or any(
@@ -92,6 +97,19 @@ class Channel:
                 else "give it a new version"
             )
             yield f"another file has that name, and files are never replaced; {advice}"
+
+    def _twins_for_other_gpus(self, torch: ReleaseCandidate, sets: Sequence[WheelSet]) -> Iterator[str]:
+        """pip would keep the wrong one of two such wheels. One that is published already stays so."""
+        channel = self.root / self.name
+        listed = [(index.folder, entry) for index in Index.all_in(channel) for entry in index.entries()]
+        if any(entry.sha256 == torch.audit.sha256 for _, entry in listed):
+            return
+        places = {
+            folder for folder, entry in listed if (entry.package, entry.version) == ("torch", torch.version)
+        }
+        places |= {channel / each.torch.place for each in sets if each.torch.version == torch.version}
+        for other in sorted(places - {channel / torch.place}):
+            yield f"the torch for {other.name} has this version too; a new build puts its GPUs into it"
 
     def _objections(
         self, candidate: ReleaseCandidate, sets: Sequence[WheelSet], waiver: str
@@ -106,13 +124,18 @@ class Channel:
 
     def _add(self, wheels: WheelSet, waiver: str) -> list[Published]:
         """torch goes in last, so that it is never listed without what it pins."""
-        index, torch, install = self._index(wheels), wheels.torch, self._install_command(wheels)
+        index, torch, install = (
+            self._index(wheels),
+            wheels.torch,
+            self._install_command(wheels, self.root.as_uri()),
+        )
+        for_notes = self._install_command(wheels, "INDEX_URL")  # others cannot use a folder of this machine
         earlier = index.entries()
         lacking = wheels.lacking(earlier)
 
         def add(wheel: ReleaseCandidate) -> Published:
             entry = _entry(wheel)
-            notes = release_notes(wheel, wheels, entry, earlier, install, _untested(wheel), waiver)
+            notes = release_notes(wheel, wheels, entry, earlier, for_notes, _untested(wheel), waiver)
             return Published(index, entry, index.add(wheel.path, entry, wheel.metadata, notes), install)
 
         others = list(map(add, wheels.others))
@@ -121,9 +144,9 @@ class Channel:
             *others,
         ]
 
-    def _install_command(self, wheels: WheelSet) -> str:
+    def _install_command(self, wheels: WheelSet, without_url: str) -> str:
         """Dependencies come from the public index. It bars `+` versions, so only those are safe as pins."""
-        base = self.url.rstrip("/") or self.root.as_uri()
+        base = without_secrets(self.url).rstrip("/") or without_url
         url = f"{base}/{quote(f'{self.name}/{wheels.torch.place}')}/"
         wanted = [
             f"{each.package}=={each.version}"
@@ -148,7 +171,7 @@ def _entry(candidate: ReleaseCandidate) -> IndexEntry:
         metadata_sha256=hashlib.sha256(candidate.metadata).hexdigest(),
         requires_python=candidate.requires_python,
         published=datetime.now(UTC).isoformat(timespec="seconds"),
-        provenance=stated and replace(stated, toolchain_packages=()),  # long, and in the wheel
+        provenance=stated and _for_the_record(stated, candidate.project),
         sets={
             name: SetFacts(each.category, each.purpose, each.upstream)
             for name, each in candidate.project.sets.items()
@@ -157,10 +180,16 @@ def _entry(candidate: ReleaseCandidate) -> IndexEntry:
     )
 
 
+def _for_the_record(stated: Provenance, project: Project) -> Provenance:
+    """The packages are many, and in the wheel. An earlier release left a source's folder in it."""
+    source = stated.source and public_source(stated.source, project)
+    return replace(stated, toolchain_packages=(), source=source)
+
+
 def _untested(candidate: ReleaseCandidate) -> list[str]:
     if not candidate.project.config.suites:
         return []
-    ran = {result.suite for result in candidate.suites if result.status != "not-run"}
+    ran = {result.suite for result in candidate.suites if result.counts_as_run}
     on_cpu = [
         name
         for name, suite in required_suites(candidate.project).items()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pipeline.build.packaging.origin import public_source
 from pipeline.build.request import Request
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork, make_fork
@@ -32,8 +33,12 @@ def request_from_wheel(project: Project, path: Path) -> Request:
         )
     if stated.line not in project.config.lines:
         raise BadInput(f"{path.name} is of line {stated.line}, which fork.yaml lacks.", _GO_BACK)
-    # A branch may have moved since.
-    source = replace(stated.source, ref=stated.base) if stated.source.git else stated.source
+    source, own = stated.source, project.line(stated.line).source
+    public = public_source(own, project)
+    if (public.git, public.tarball) == (source.git, source.tarball):  # the project has the whole address
+        source = replace(source, git=own.git, tarball=own.tarball)
+    if source.git:  # a branch may have moved since
+        source = replace(source, ref=stated.base)
     line = replace(project.line(stated.line), source=source, torch=stated.torch, revision=stated.revision)
     fork = make_fork(project, stated.line, line, stated.unpatched)
     if fork.series_key != stated.series:

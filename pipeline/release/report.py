@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.build.timing import Timing
+from pipeline.checks.declared import declared_checks
 from pipeline.checks.results import verification_of
 from pipeline.fork.series import Fork
 from pipeline.maintain.history import last_resolutions
 from pipeline.maintain.overview import overview
 from pipeline.patching.landing import Status
 from pipeline.project.loading import Project
+from pipeline.release.candidate import verification_of_wheel
 from pipeline.suites.results import stored_results
 from pipeline.suites.triage.compare import Triage
 from pipeline.support import templating
@@ -41,12 +43,13 @@ def write_report(
 ) -> Path:
     """With a wheel, the checks are those of the fork that it was built from."""
     values: dict[str, object] = dict.fromkeys(("wheel", "provenance", "audit", "suites", "build", "triage"))
-    series = fork.series_key
+    verification = verification_of(fork.series_key, declared_checks(project, fork), results)
     if wheel:
         sha256 = sha256_of(wheel)
         with open_wheel(wheel) as opened:
             values["provenance"] = opened.provenance
-            series = opened.provenance.series if opened.provenance else series
+            if opened.provenance:
+                verification = verification_of_wheel(project, opened.provenance, results)
         stored_triage = next(load(TriageRecord, TRIAGE, sha256, results), None)
         triage = triage or (stored_triage.triage if stored_triage else None)
         values |= {
@@ -62,7 +65,7 @@ def write_report(
         "package": project.package,
         "overview": overview(project),
         "resolutions": list(resolutions.values()),
-        "verification": verification_of(series, results),
+        "verification": verification,
         "triage": triage,
     }
     page = templating.render("report.html.j2", {"duration": duration}, **values)

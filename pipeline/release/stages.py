@@ -1,7 +1,9 @@
 """One target, through every stage from its source to a tested wheel under `dist/`."""
 
+import filecmp
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,21 +22,22 @@ from pipeline.fork.series import Fork, make_fork
 from pipeline.maintain.bisect import Bisection, bisect
 from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import Project
+from pipeline.project.suites import SMOKE
 from pipeline.release.report import BUILD, BuildRecord, write_report
 from pipeline.suites.results import SuiteResult, exit_code, stored_results
 from pipeline.suites.run import choose_suites, run_suites
 from pipeline.support.console import say
-from pipeline.support.errors import Failed, unknown_name
+from pipeline.support.errors import BadInput, Failed, unknown_name
 from pipeline.support.files import replacing, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.process import workers
 from pipeline.support.results import results_folder, store
 from pipeline.toolchain.devices import THIS_MACHINE, Device
+from pipeline.wheel.archive import open_wheel, with_runtime
 from pipeline.wheel.audit.findings import Audit, stored_audit
 from pipeline.wheel.audit.run import AUDIT_KEY, audit_wheel
 from pipeline.wheel.provenance import BuiltAgainst
-
-SMOKE = "smoke"
+from pipeline.wheel.rocm import RUNTIME_PACKAGE
 
 
 @dataclass(frozen=True)
@@ -115,12 +118,15 @@ def _stages(project: Project, fork: Fork, workspace: Workspace, folder: Path, op
         wheel = package(compiled.wheel, provenance_of(project, fork, workspace), project, workspace)
         sha256, timing = sha256_of(wheel), read_timing(workspace.build_folder)
         store(BuildRecord(1, wheel.name, sha256, timing), BUILD, options.results)
+        wheels = with_runtime(wheel)
         with workers(1) as pool:  # pip and the smoke test use one core
             smoke = pool.submit(_test, project, target, wheel, sha256, [SMOKE], options)
             audit = _audit(wheel, sha256, options)
+            for runtime in wheels[1:]:
+                _require_sound(runtime, options)
             results = smoke.result() if audit.ok else []
         if delivered := bool(results) and results[0].status == "passed":
-            wheel = _deliver(wheel, sha256, folder)
+            wheel = _deliver(wheels, folder)
             results += _test(project, target, wheel, sha256, wanted[1:], options)
         page = f"report-{project.package}.html" if target.torch else "report.html"
         report = write_report(folder / page, project, fork, wheel, options.result_roots)
@@ -182,6 +188,15 @@ def _audit(wheel: Path, sha256: str, options: Options) -> Audit:
     return audit
 
 
+def _require_sound(runtime: Path, options: Options) -> None:
+    # Its marks lie with the kept copy, which outlives each torch.
+    audit = _audit(runtime.resolve(), sha256_of(runtime), options)
+    if not audit.ok:
+        raise Failed(
+            f"{runtime.name}: {audit.summary()}", "Set `runtime: false` for this toolchain to ship none."
+        )
+
+
 def _test(
     project: Project, target: BuildTarget, wheel: Path, sha256: str, names: Sequence[str], options: Options
 ) -> list[SuiteResult]:
@@ -205,9 +220,22 @@ def _test(
     return [done[name] for name in names]
 
 
-def _deliver(wheel: Path, sha256: str, folder: Path) -> Path:
-    path = folder / wheel.name
-    if not path.exists() or sha256_of(path) != sha256:
-        with wheel.open("rb") as source, replacing(path) as copy:
-            shutil.copyfileobj(source, copy)
+def _deliver(wheels: Sequence[Path], folder: Path) -> Path:
+    """The first is the one that was asked for. It goes last, so that it never lacks its runtime."""
+    for wheel in reversed(wheels):
+        path = folder / wheel.name
+        if not path.exists() or not filecmp.cmp(path, wheel, shallow=False):
+            with wheel.open("rb") as source, replacing(path) as copy:
+                shutil.copyfileobj(source, copy)
+    required = set(map(_runtime_of, folder.glob("torch-*.whl")))
+    for runtime in folder.glob(f"{RUNTIME_PACKAGE}-*.whl"):
+        if runtime.name not in required:
+            runtime.unlink()
     return path
+
+
+def _runtime_of(torch: Path) -> str:
+    with suppress(BadInput), open_wheel(torch) as wheel:
+        if wheel.provenance and wheel.provenance.runtime:
+            return wheel.provenance.runtime.file
+    return ""

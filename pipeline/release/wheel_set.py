@@ -59,6 +59,11 @@ def misfits(other: ReleaseCandidate, torch: ReleaseCandidate) -> Iterator[str]:
     """Why `other` cannot be installed with this torch."""
     yield from _unmet_pins(other, torch, torch)
     yield from _unmet_pins(torch, other, torch)
+    runtime = torch.provenance and torch.provenance.runtime
+    if other.runtime_provenance or (runtime and other.path.name == runtime.file):
+        if not runtime or runtime.sha256 != other.audit.sha256:
+            yield f"it is not the runtime that {torch.path.name} was built and tested with"
+        return
     against = other.provenance and other.provenance.built_against
     if against and against.version == torch.version and against.sha256 != torch.audit.sha256:
         yield f"it was built and tested with another file than {torch.path}; build it again"

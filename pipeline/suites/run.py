@@ -1,10 +1,12 @@
 """From a wheel and the names of suites to their stored results."""
 
-import shutil
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from pipeline.project.loading import Project
 from pipeline.project.suites import Suite
@@ -17,14 +19,17 @@ from pipeline.suites.results import (
     SuiteResult,
     TestMessage,
     definition_key,
+    device_key,
     judge,
+    standing_failures,
 )
 from pipeline.suites.suite import matching_known_failure
 from pipeline.suites.under_test import SuiteOutcome, WheelUnderTest, under_test
 from pipeline.support.console import warn
 from pipeline.support.errors import BadInput, unknown_name
 from pipeline.support.files import replacing, sha256_of, write_atomically
-from pipeline.support.results import results_folder, store
+from pipeline.support.privacy import for_others
+from pipeline.support.results import load, read_result, results_folder, store
 from pipeline.support.shards import WHOLE, Shard
 from pipeline.toolchain import Toolchain
 from pipeline.toolchain.devices import THIS_MACHINE, Device
@@ -53,13 +58,13 @@ def run_suites(
     torch: Path | None = None,
 ) -> list[SuiteResult]:
     suites = choose_suites(project, names)
+    definitions = {name: definition_key(project, suite) for name, suite in suites.items()}  # before any edit
     with under_test(wheel, project, toolchain, device, repo, torch) as tested:
         sha256 = sha256_of(wheel)
         found = []
         for name, suite in suites.items():
             outcome = tested.run_suite(name, suite, shard)
-            found.append(_result(outcome, tested, sha256, definition_key(project, suite)))
-            _store(found[-1], outcome, results)
+            found.append(_store(_result(outcome, tested, sha256, definitions[name]), outcome, results))
         return found
 
 
@@ -136,21 +141,29 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
         emulator=outcome.emulator,
         settings=outcome.device.settings(outcome.suite.env),
         left_out=dict(Counter(each.removeprefix(LEFT_OUT) for each in left_out)),
+        device_definition=device_key(outcome.device.spec),
+        cleared=tuple(each.test for each in tests if each.state in ("passed", "flaky", "known")),
     )
 
 
-def _store(result: SuiteResult, outcome: SuiteOutcome, root: Path | None) -> None:
+def _store(result: SuiteResult, outcome: SuiteOutcome, root: Path | None) -> SuiteResult:
     folder = results_folder(result.sha256, root)
+    if (file := folder / f"{result.stem}.json").exists():
+        later = [result, *load(SuiteResult, "test-*.json", result.sha256, [root] if root else [])]
+        again = {each.test for each in result.failures}
+        standing = standing_failures(read_result(SuiteResult, file), later)
+        result = replace(result, standing=tuple(each for each in standing if each.test not in again))
     _store_report(outcome, folder, result.stem, result.finished)
     # A run that could not start must not replace one that did, which may have come from another machine.
     if outcome.tests or not (folder / f"{result.stem}.xml").exists():
-        store(result, f"{result.stem}.json", root)
+        store(result, file.name, root)
+    return result
 
 
 def _store_report(outcome: SuiteOutcome, folder: Path, stem: str, finished: str) -> Path | None:
     if not outcome.tests:
         return None
     with outcome.output.open("rb") as output, replacing(folder / f"{stem}.log") as log:
-        shutil.copyfileobj(output, log)
+        log.writelines(os.fsencode(for_others(os.fsdecode(line))) for line in output)
     write_atomically(folder / f"{stem}.xml", as_junit(stem, finished, outcome.tests.values()))
     return folder / f"{stem}.xml"

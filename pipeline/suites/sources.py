@@ -1,7 +1,6 @@
 """The test files: the project's own, and PyTorch's from the very commit that the wheel was built from."""
 
 import re
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from pipeline.project.loading import Project
 from pipeline.project.suites import Selection
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
+from pipeline.support.files import copy_files, files_under
 from pipeline.support.git import Repository
 from pipeline.support.trees import sync_folder
 from pipeline.wheel.archive import Wheel
@@ -36,7 +36,7 @@ class TestFiles:
         if not (original / name).is_file():
             raise BadInput(f"{original / name} is not there.", "Correct that `file` in fork.yaml.")
         if not copy.exists():
-            shutil.copytree(original, copy, ignore=shutil.ignore_patterns("__pycache__"))
+            copy_files(files_under(original), original, copy)
         return copy / name
 
     def _upstream(self, name: str) -> Path:

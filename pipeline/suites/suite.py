@@ -108,5 +108,8 @@ def applicable_failures(
 
 
 def matching_known_failure(failures: Sequence[KnownFailure], result: TestResult) -> KnownFailure | None:
-    text = f"{result.message}\n{result.detail}"
-    return next((each for each in failures if result.test in each.tests and each.error in text), None)
+    """Each failing subtest needs an entry that fits it."""
+    listed = [each for each in failures if result.test in each.tests]
+    texts = (f"{message}\n{detail}" for _, message, detail in result.failures)
+    found = [next((each for each in listed if each.error in text), None) for text in texts]
+    return found[0] if all(found) else None

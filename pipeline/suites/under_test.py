@@ -4,11 +4,12 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from pipeline.project.loading import Project
 from pipeline.project.sets import in_range
-from pipeline.project.suites import KnownFailure, Suite
+from pipeline.project.suites import SMOKE, KnownFailure, Suite
 from pipeline.suites.environment import Abilities, Environment, install
 from pipeline.suites.results import TestResult
 from pipeline.suites.sources import TestFiles
@@ -18,9 +19,9 @@ from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import key_of, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.shards import WHOLE, Shard
-from pipeline.toolchain import Toolchain
+from pipeline.toolchain import Toolchain, provider_of
 from pipeline.toolchain.devices import Device
-from pipeline.wheel.archive import Wheel, open_wheel
+from pipeline.wheel.archive import Wheel, open_wheel, with_runtime
 from pipeline.wheel.provenance import BuiltAgainst
 
 
@@ -54,10 +55,11 @@ class WheelUnderTest:
     ) -> None:
         self.wheel, self._wheels = wheels[0], wheels
         self.toolchain = toolchain
+        self._provider = partial(provider_of, project, toolchain.name)
         self._device = device
         self._files = files
         self._known = read_known_failures(project.root)
-        self._environments: dict[str, Environment] = {}
+        self._environments: dict[tuple[bool, str], Environment] = {}
 
     def run_suite(
         self, name: str, suite: Suite, shard: Shard = WHOLE, only: Collection[str] | None = None
@@ -66,12 +68,15 @@ class WheelUnderTest:
         output.touch()
         device = self._device if suite.gpus else self._device.for_cpu_tests()
         outcome = SuiteOutcome(name, suite, shard, output, device)
+        # What a user has, who gets ROCm from pip.
+        is_bare = (name == SMOKE or bool(suite.gpus)) and not suite.compiler
+        is_bare &= any(wheel.runtime_provenance for wheel in self._wheels)
         if device.emulated:
             try:
-                outcome = replace(outcome, emulator=device.describe(self.toolchain.for_tests()))
+                outcome = replace(outcome, emulator=device.describe(self._toolchain(is_bare).for_tests()))
             except MachineLacks as error:
                 return replace(outcome, unmet_need=" ".join(str(error).splitlines()))
-        abilities = self._abilities(suite, device)
+        abilities = self._abilities(suite, device, is_bare)
         gpus = abilities.gpus if suite.gpus else ()
         outcome = replace(outcome, gpus=gpus)
         built_for = self.wheel.provenance.archs if self.wheel.provenance else ()
@@ -91,7 +96,7 @@ class WheelUnderTest:
         ]
         files = self._files.locate(selections)
         known = applicable_failures(self._known, version, gpus or built_for, device.name)
-        environment = replace(self._environment(suite.requirements), device=device)
+        environment = replace(self._environment(suite.requirements, is_bare), device=device)
         run = SuiteRun(suite, environment, known, shard, output)
         say(f"Running suite {name}")
         started = time.monotonic()
@@ -100,19 +105,23 @@ class WheelUnderTest:
             tests |= run.run_file(selection, file, only)
         return replace(outcome, tests=tests, known=known, seconds=time.monotonic() - started)
 
-    def _abilities(self, suite: Suite, device: Device) -> Abilities:
+    def _abilities(self, suite: Suite, device: Device, is_bare: bool) -> Abilities:
         if not suite.gpus and not suite.features:
             return Abilities()
         # Any environment can answer, which spares an installation for a suite that cannot run.
-        environment = next(iter(self._environments.values()), None) or self._environment(suite.requirements)
+        alike = (each for (bare, _), each in self._environments.items() if bare == is_bare)
+        environment = next(alike, None) or self._environment(suite.requirements, is_bare)
         return replace(environment, device=device).probe(suite.env)
 
-    def _environment(self, requirements: Sequence[str]) -> Environment:
-        key = key_of(sorted(requirements))
+    def _toolchain(self, is_bare: bool) -> Toolchain:
+        return self._provider().without_rocm(self.toolchain) if is_bare else self.toolchain
+
+    def _environment(self, requirements: Sequence[str], is_bare: bool) -> Environment:
+        key = is_bare, key_of(is_bare, sorted(requirements))
         if key not in self._environments:
             say(f"Installing {', '.join([self.wheel.path.name, *requirements])}")
             self._environments[key] = install(
-                self._wheels, requirements, self.toolchain, self._files.folder / key
+                self._wheels, requirements, self._toolchain(is_bare), self._files.folder / key[1]
             )
         return self._environments[key]
 
@@ -128,11 +137,12 @@ def under_test(
 ) -> Iterator[WheelUnderTest]:
     """`torch` is for a companion whose torch wheel does not lie beside it."""
     with scratch_folder("test") as folder, ExitStack() as opened:
-        wheels = [wheel := opened.enter_context(open_wheel(path))]
+        wheel, others = opened.enter_context(open_wheel(path)), with_runtime(path)[1:]
         if wheel.provenance and (against := wheel.provenance.built_against):
-            wheels.append(opened.enter_context(open_wheel(_torch_file(wheel, against, torch))))
+            others = with_runtime(_torch_file(wheel, against, torch))
         elif torch:
             raise BadInput(f"{path.name} is no companion that torchfork built.", "Leave out --torch.")
+        wheels = [wheel, *(opened.enter_context(open_wheel(each)) for each in others)]
         yield WheelUnderTest(wheels, project, toolchain, device, TestFiles(project, wheel, folder, repo))
 
 

@@ -1,20 +1,29 @@
 """What a person reads while a command runs. All of it goes to standard error."""
 
 import logging
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from pipeline.support.privacy import without_secrets
+
+
+def _hide_secrets(record: logging.LogRecord) -> bool:
+    record.msg, record.args = without_secrets(record.getMessage()), None
+    return True
+
+
 log = logging.getLogger("torchfork")
+log.addFilter(_hide_secrets)
 
 _SECONDS_BETWEEN_LOGGED_UPDATES = 30
 
 
 def say(message: str) -> None:
     with suppress(BrokenPipeError):  # as in `2>&1 | head`, which must not stop the work half-way
-        print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write, or threads' lines mix
+        # One write, or threads' lines mix.
+        print(f"{without_secrets(message)}\n", end="", file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
@@ -44,7 +53,7 @@ def status_line() -> Iterator[Callable[[str], None]]:
     def show(text: str) -> None:
         nonlocal shown_at
         if time.monotonic() - shown_at >= interval:
-            shown_at = time.monotonic()
+            shown_at, text = time.monotonic(), without_secrets(text)
             print(f"\r\x1b[K{text}" if in_place else text, end="" if in_place else "\n", file=sys.stderr)
             sys.stderr.flush()
 
@@ -80,8 +89,3 @@ def size(byte_count: float) -> str:
 def abbreviated_list(names: Sequence[str], shown: int = 5) -> str:
     rest = len(names) - shown
     return ", ".join(names[:shown]) + (f" and {rest} more" if rest > 0 else "")
-
-
-def without_credentials(text: str) -> str:
-    """Any text that may hold URLs. The user name of an ssh URL is part of the address, and no secret."""
-    return re.sub(r"(?<=://)(?<!ssh://)[^/\s]*@", "", text)

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -59,6 +60,22 @@ def write_json(path: Path, value: object) -> None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_under(folder: Path, outer: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """All that a program can read there, through links too, but for Python's bytecode."""
+    if folder.is_dir() and (real := folder.resolve()) not in outer:
+        for entry in sorted(folder.iterdir()):
+            if entry.is_file():
+                yield entry
+            elif entry.name != "__pycache__":
+                yield from files_under(entry, (*outer, real))
+
+
+def copy_files(files: Iterable[Path], source: Path, destination: Path) -> None:
+    for file in files:
+        (copy := destination / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
 
 
 def key_of(*inputs: object) -> str:

@@ -30,10 +30,24 @@ def home(*parts: str) -> Path:
 
 
 @contextmanager
+def using_home(alone: bool = False) -> Iterator[None]:
+    """Every command shares the home folder, and `clean` needs it alone. That raises BlockingIOError."""
+    lock = None
+    with ExitStack() as stack:
+        with suppress(OSError):  # a command that needs to write there will say so
+            home("locks").mkdir(parents=True, exist_ok=True)
+            lock = stack.enter_context(home("locks", "home").open("a+"))
+        if lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
 def scratch_folder(purpose: str) -> Iterator[Path]:
     """In the home folder, since /tmp may be memory. Those that killed runs have left are deleted first."""
     home("tmp").mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
+        stack.enter_context(using_home())
         with locked(home("locks", "scratch"), ""):
             for lock in home("tmp").glob("*/.in-use"):
                 with suppress(BlockingIOError, FileNotFoundError), lock.open() as file:

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypedDict, Unpack
 
-from pipeline.support.console import log, without_credentials
+from pipeline.support.console import log
 from pipeline.support.errors import BadInput, Failed, MachineLacks
 from pipeline.support.process import DISK_FULL, disk_full
 
@@ -199,7 +199,7 @@ class Runner(Git):
     user_settings = False
 
     def execute(self, command: Any, *, env: Mapping[str, str] | None = None, **options: Any) -> Any:  # type: ignore[override]
-        log.debug("$ git %s", without_credentials(shlex.join(command[1:])))
+        log.debug("$ git %s", shlex.join(command[1:]))
         added = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
         added |= ({} if self.user_settings else _WITHOUT_USER_SETTINGS) | dict(env or {})
         # GitPython can only add to the environment.

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pipeline.support.console import log
 from pipeline.support.errors import Failed, MachineLacks
+from pipeline.support.privacy import without_secrets
 
 Command = Sequence[str | Path]
 
@@ -60,7 +61,7 @@ def run(
         if log_file:
             log_file.parent.mkdir(parents=True, exist_ok=True)
             transcript = stack.enter_context(log_file.open("a", buffering=1, encoding="utf-8"))
-            transcript.write(f"$ {shlex.join(words)}\n")
+            transcript.write(without_secrets(f"$ {shlex.join(words)}\n"))
         child = stack.enter_context(_start(words, cwd, env))
         stack.enter_context(_orphan_guard(child))
         stack.callback(_stop, child)
@@ -75,7 +76,7 @@ def run(
             lines.append(line)
             log.debug("%s", line.rstrip())
             if transcript:
-                transcript.write(line)
+                transcript.write(without_secrets(line))
             if on_line:
                 on_line(line)
         child.wait()
@@ -130,9 +131,14 @@ def _start(words: list[str], cwd: Path | None, env: Mapping[str, str] | None) ->
 @contextmanager
 def _orphan_guard(child: subprocess.Popen[bytes]) -> Iterator[None]:
     """After `kill -9` we can stop nothing, so a shell that sees our pipe close stops the child for us."""
-    script = ["/bin/sh", "-c", 'read _; kill -TERM "-$0"', str(child.pid)]
+    stop = f'read _; kill -TERM "-$0" && sleep {_GRACE_SECONDS} && kill -KILL "-$0"'
+    script = ["/bin/sh", "-c", stop, str(child.pid)]
     with subprocess.Popen(
-        script, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+        script,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
     ) as guard:
         try:
             yield

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pipeline.support.console import without_credentials
 from pipeline.support.errors import BadInput, MachineLacks, TorchforkError, unknown_name
 from pipeline.support.git import Repository, Runner
+from pipeline.support.privacy import without_secrets
 from pipeline.support.process import DISK_FULL, disk_full
 
 SHALLOW = "shallow update not allowed"  # how a remote refuses commits whose history it lacks
@@ -45,7 +45,7 @@ class Remote:
         return cls(repo, name, env or {}, refusal=BadInput)
 
     def __str__(self) -> str:
-        return without_credentials(self.name)
+        return without_secrets(self.name)
 
     def refs(self, *patterns: str, **options: Any) -> dict[str, str]:
         """Each ref's full name and its commit."""
@@ -98,7 +98,7 @@ class Remote:
             "--", self.name, *words, env=self.env, with_extended_output=True, with_exceptions=False, **options
         )
         if code:
-            raise self._explain(failure, output, without_credentials(errors.strip()))
+            raise self._explain(failure, output, errors.strip())
         return str(output)
 
     def _explain(self, failure: str, output: str, errors: str) -> TorchforkError:

@@ -9,6 +9,7 @@ import msgspec
 from pipeline.support.errors import BadInput
 from pipeline.support.files import write_json
 from pipeline.support.folders import home
+from pipeline.support.privacy import cleaned, for_others
 
 
 class WheelResult(msgspec.Struct, frozen=True):
@@ -28,7 +29,11 @@ def results_folder(subject: str, root: Path | None = None) -> Path:
 
 
 def store(result: WheelResult, name: str, root: Path | None) -> None:
-    write_json(results_folder(result.sha256, root) / name, result)
+    write_result(results_folder(result.sha256, root) / name, result)
+
+
+def write_result(file: Path, result: msgspec.Struct) -> None:
+    write_json(file, cleaned(msgspec.to_builtins(result), for_others))
 
 
 def load(model: type[T], pattern: str, subject: str, roots: Sequence[Path]) -> Iterator[T]:

@@ -6,6 +6,7 @@ import jinja2
 
 from pipeline.support.errors import BadInput
 from pipeline.support.folders import SHIPPED_PROJECT, project_folder
+from pipeline.support.privacy import for_others
 
 
 def render(name: str, filters: Mapping[str, Callable[..., str]] | None = None, /, **values: object) -> str:
@@ -21,7 +22,8 @@ def render(name: str, filters: Mapping[str, Callable[..., str]] | None = None, /
     )
     templates.filters.update(filters or {})
     try:
-        return templates.get_template(name).render(values)
+        text = templates.get_template(name).render(values)
+        return text if name.endswith((".yaml.j2", ".yml.j2")) else for_others(text)  # those are settings
     except jinja2.TemplateError as error:
         next_step = "Correct it, or delete it to use the one that ships."
         raise BadInput(f"templates/{name} cannot be used: {error}.", next_step) from error

@@ -37,8 +37,8 @@ def scratch_index(repo: Repository, tree: str) -> Iterator[Index]:
         yield index
 
 
-def sync_folder(repo: Repository, tree: str, folder: Path, index_file: Path) -> Index:
-    """Make `folder` hold `tree`, writing only what differs, and leaving files that no tree put there.
+def sync_folder(repo: Repository, tree: str, folder: Path, index_file: Path, only: bool = False) -> Index:
+    """Make `folder` hold `tree`, writing only what differs. With `only`, every other file is deleted.
 
     `index_file` remembers what was written. The caller keeps other runs out of both.
     """
@@ -47,4 +47,6 @@ def sync_folder(repo: Repository, tree: str, folder: Path, index_file: Path) -> 
     Path(f"{index_file}.lock").unlink(missing_ok=True)  # from a killed run
     index.git("update-index", "-q", "--ignore-submodules", "--refresh")  # or a touched file is rewritten
     index.git("read-tree", "--reset", "-u", tree)
+    if only:
+        index.git("clean", "-ffdxq")
     return index

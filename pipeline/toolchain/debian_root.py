@@ -11,7 +11,7 @@ import msgspec
 from packaging.requirements import Requirement
 
 from pipeline.project.document import Section
-from pipeline.project.fork_yaml import DebianRoot, Package
+from pipeline.project.fork_yaml import DebianRoot, Package, PackageStep, ToolchainSpec
 from pipeline.support import debian, machine
 from pipeline.support.console import say
 from pipeline.support.files import key_of, locked, write_atomically, write_json
@@ -109,6 +109,16 @@ class DebianProvider(Provider):
 
     def disk_gb_to_provision(self) -> float:
         return 0 if self.find() else max(0, self.recipe.disk_gb - machine.disk_used(self.folder) / machine.GB)
+
+    def without_rocm(self, toolchain: Toolchain) -> Toolchain:
+        """A root of the same Debian that has Python and nothing else."""
+        assert isinstance(toolchain, DebianToolchain)
+        recipe = DebianRoot(
+            self.recipe.suite, (PackageStep(("python3",)),), mirror=self.recipe.mirror, disk_gb=1
+        )
+        bare = DebianProvider(f"{recipe.suite}-with-python", ToolchainSpec(recipe), recipe, ()).require()
+        assert isinstance(bare, DebianToolchain)
+        return replace(toolchain, root=bare.root, env={}, overlay=None, test_overlay=None)
 
     def extended(self, toolchain: Toolchain, packages: Sequence[str]) -> Toolchain:
         """In a copy of the root, so that a companion's libraries never make torch compile again."""

@@ -193,6 +193,14 @@ class Provider(ABC):
     def require_for_tests(self, python: str | None) -> Toolchain:
         return self.require().with_python(python)
 
+    @property
+    def ships_runtime(self) -> bool:
+        return bool(self.spec.debian) if self.spec.runtime is None else self.spec.runtime
+
+    def without_rocm(self, toolchain: Toolchain) -> Toolchain:
+        """Where a wheel that brings its own ROCm is tried. A system of the user's cannot be emptied."""
+        return toolchain
+
     def extended(self, toolchain: Toolchain, packages: Sequence[str]) -> Toolchain:
         """`toolchain` with these Debian packages. A toolchain of another kind is the user's to fill."""
         return toolchain

@@ -15,7 +15,15 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from pipeline.support.errors import BadInput
-from pipeline.wheel.provenance import FILE_NAME, Provenance, parse_provenance
+from pipeline.support.files import sha256_of
+from pipeline.wheel.provenance import (
+    FILE_NAME,
+    RUNTIME_FILE_NAME,
+    Provenance,
+    RuntimeProvenance,
+    T,
+    parse_provenance,
+)
 
 # What zipfile raises for a member it cannot give back; RuntimeError stands for encryption or an odd method.
 UNREADABLE_MEMBER = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
@@ -87,8 +95,17 @@ class Wheel:
     @cached_property
     def provenance(self) -> Provenance | None:
         """None for a wheel that torchfork did not build."""
-        name = self.info_path(FILE_NAME)
-        return parse_provenance(self.read(name), f"{self.path.name}: {name}") if name in self.sizes else None
+        return self._stated(Provenance, FILE_NAME)
+
+    @cached_property
+    def runtime_provenance(self) -> RuntimeProvenance | None:
+        """None unless this wheel is a ROCm runtime that torchfork built."""
+        return self._stated(RuntimeProvenance, RUNTIME_FILE_NAME)
+
+    def _stated(self, model: type[T], file_name: str) -> T | None:
+        if (name := self.info_path(file_name)) not in self.sizes:
+            return None
+        return parse_provenance(model, self.read(name), f"{self.path.name}: {name}")
 
 
 @contextmanager
@@ -103,3 +120,19 @@ def open_wheel(path: Path) -> Iterator[Wheel]:
         ) from error
     with archive:
         yield Wheel(path.absolute(), archive)
+
+
+def with_runtime(torch: Path) -> list[Path]:
+    """That wheel, and the very runtime that it was built with, if it has one."""
+    with open_wheel(torch) as wheel:
+        stated = wheel.provenance and wheel.provenance.runtime
+    if not stated:
+        return [torch]
+    path = torch.with_name(stated.file)
+    if not path.is_file() or sha256_of(path) != stated.sha256:
+        state = "another file" if path.is_file() else "not there"
+        raise BadInput(
+            f"{torch.name} needs its runtime, and {path} is {state}.",
+            "Keep both wheels in one folder, as `build` leaves them.",
+        )
+    return [torch, path]

@@ -1,14 +1,15 @@
-"""Reading the row of Clang offload bundles in a library's `.hip_fatbin` section.
+"""Clang's offload bundles, of which a library's `.hip_fatbin` section holds a row.
 
-Only each bundle's table is read, so a compressed one is unpacked no further than that.
+To list them, only each bundle's table is read, so a compressed one is unpacked no further than that.
 """
 
+import hashlib
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, NamedTuple
 
 import zstandard
 
@@ -23,6 +24,10 @@ _ZLIB, _ZSTD = 0, 1
 _DEVICE_ENTRY = re.compile(rf"(?:hip|hipv4|hcc)-(?:amdgcn|spirv64)-amd-amdhsa-(?:unknown)?-?(gfx.+|{SPIRV})")
 _STEP = 1024  # small, since this much compressed data can unpack to 32 MB
 _LONGEST_ID = 4096
+_SKIPPED_AT_ONCE = 1 << 20
+_ZSTD_LEVEL = 6
+ALIGNMENT = 4096  # of bundles, and of the code objects in them
+MAGICS = (_PLAIN, _COMPRESSED)
 
 
 class DamagedBundle(Exception):
@@ -69,10 +74,62 @@ class _Reader:
         return struct.unpack(layout, self.take(struct.calcsize(layout)))
 
 
+def code_objects(file: IO[bytes], bundle: Bundle, wanted: Callable[[GpuArch], bool]) -> dict[bytes, bytes]:
+    """By their ids, with the host's entry. Only these are held in memory."""
+    _, reader, room = _open(file, bundle.offset, bundle.offset + bundle.size)
+    found = {}
+    for entry in sorted(_read_table(reader, room), key=lambda entry: entry.offset):
+        if not entry.target or wanted(entry.target):
+            while entry.size and reader.position < entry.offset:
+                reader.take(min(entry.offset - reader.position, _SKIPPED_AT_ONCE))
+            found[entry.id] = reader.take(entry.size)
+    return found
+
+
+def write_bundle(objects: Mapping[bytes, bytes], like: bytes) -> bytes:
+    """In the format of the bundle that starts with `like`, which that ROCm is known to read."""
+    head = _PLAIN + struct.pack("<Q", len(objects))
+    position, table, body = len(head) + sum(24 + len(name) for name in objects), [], []
+    for name, code in objects.items():
+        padding = bytes(-position % ALIGNMENT if code else 0)
+        table.append(struct.pack("<QQQ", position + len(padding), len(code), len(name)) + name)
+        body += [padding, code]
+        position += len(padding) + len(code)
+    plain = b"".join([head, *table, *body])
+    if not like.startswith(_COMPRESSED):
+        return plain
+    version, method = struct.unpack_from("<HH", like, len(_COMPRESSED))
+    packed = zlib.compress(plain) if method == _ZLIB else zstandard.compress(plain, _ZSTD_LEVEL)
+    layout = _SIZES_BY_VERSION[version]
+    sizes = [8 + struct.calcsize(layout) + len(packed)] * (version > 1) + [len(plain)]
+    digest = hashlib.md5(plain, usedforsecurity=False).digest()[:8]
+    return like[:8] + struct.pack(layout.removesuffix("8x"), *sizes) + digest + packed
+
+
+class _Entry(NamedTuple):
+    id: bytes
+    offset: int
+    size: int
+
+    @property
+    def target(self) -> GpuArch | None:
+        found = _DEVICE_ENTRY.fullmatch(self.id.decode(errors="replace"))
+        return GpuArch.parse(found[1]) if found else None
+
+
 def _read_bundle(file: IO[bytes], start: int, end: int) -> tuple[int, frozenset[GpuArch]]:
+    size, reader, room = _open(file, start, end)
+    entries = _read_table(reader, room)
+    # The bundler writes an empty entry for a target that it had no code for.
+    targets = frozenset(target for entry in entries if entry.size and (target := entry.target))
+    return size or max([reader.position, *(entry.offset + entry.size for entry in entries)]), targets
+
+
+def _open(file: IO[bytes], start: int, end: int) -> tuple[int, _Reader, int]:
+    """Its size if it is compressed, else 0; its unpacked bytes; and the most that there can be of those."""
     header = _Reader(_pieces(file, start, end))
     if header.take(len(_COMPRESSED)) != _COMPRESSED:
-        return _read_table(_Reader(_pieces(file, start, end)), end - start)
+        return 0, _Reader(_pieces(file, start, end)), end - start
     version, method = header.numbers("<HH")
     if version not in _SIZES_BY_VERSION or method not in (_ZLIB, _ZSTD):
         raise DamagedBundle(f"compression format {version}, method {method} is unknown to this torchfork")
@@ -82,22 +139,19 @@ def _read_bundle(file: IO[bytes], start: int, end: int) -> tuple[int, frozenset[
     if not header.position < size <= end - start:
         raise DamagedBundle("its size does not fit the section")
     unpacked = map(_decompressor(method).decompress, _pieces(file, data, start + size))
-    return size, _read_table(_Reader(unpacked), unpacked_size)[1]
+    return size, _Reader(unpacked), unpacked_size
 
 
-def _read_table(reader: _Reader, room: int) -> tuple[int, frozenset[GpuArch]]:
+def _read_table(reader: _Reader, room: int) -> list[_Entry]:
     if reader.take(len(_PLAIN)) != _PLAIN:
         raise DamagedBundle("it does not start as an offload bundle does")
-    extent, targets = 0, set()
+    entries = []
     for _ in range(reader.numbers("<Q")[0]):
         offset, size, id_length = reader.numbers("<QQQ")
         if offset + size > room or not 0 < id_length <= _LONGEST_ID:
             raise DamagedBundle("its table points outside it")
-        entry = _DEVICE_ENTRY.fullmatch(reader.take(id_length).decode(errors="replace"))
-        if entry and size:  # the bundler writes an empty entry for a target it had no code for
-            targets.add(GpuArch.parse(entry[1]))
-        extent = max(extent, offset + size)
-    return max(extent, reader.position), frozenset(targets)
+        entries.append(_Entry(reader.take(id_length), offset, size))
+    return entries
 
 
 def _decompressor(method: int) -> "zlib._Decompress | zstandard.ZstdDecompressionObj":

@@ -1,6 +1,6 @@
 """What a wheel says about its own origin: `<dist-info>/torchfork.json`."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -9,6 +9,9 @@ from pipeline.project.fork_yaml import Package, Source
 from pipeline.support.errors import BadInput
 
 FILE_NAME = "torchfork.json"
+RUNTIME_FILE_NAME = "torchfork-runtime.json"
+
+T = TypeVar("T")
 
 
 class PatchFate(msgspec.Struct, frozen=True):
@@ -28,6 +31,27 @@ class BuiltAgainst(msgspec.Struct, frozen=True):
     file: str
     version: str
     sha256: str
+
+
+class RuntimeFile(msgspec.Struct, frozen=True):
+    """The wheel that holds a torch's ROCm."""
+
+    file: str
+    version: str
+    sha256: str
+    libraries: tuple[str, ...]  # those of torch's external ones that it has
+
+
+class RuntimeProvenance(msgspec.Struct, frozen=True, kw_only=True):
+    """What that wheel says about itself. It names no fork, since it serves every torch of its toolchain."""
+
+    format: Literal[1] = 1
+    rocm: str
+    archs: tuple[str, ...]
+    sources: dict[str, str]  # the source package of each library and program
+    lacks: dict[str, tuple[str, ...]]  # by library, the GPUs for which the toolchain's has no code
+    settings: dict[str, str]  # `import torch` sets those that the user has not
+    external_libraries: tuple[str, ...] = ()
 
 
 # Unknown keys are passed over, so that a later release may add some without a new format.
@@ -58,18 +82,19 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     arch_subsets: tuple[tuple[str, ...], ...] = ()  # some kernels were meant for only these GPUs
     features: tuple[str, ...] | None = None  # as configured; None where the release that built it did not say
     features_off: tuple[str, ...] = ()
-    external_libraries: tuple[str, ...] = ()  # sonames that the machine must supply
+    external_libraries: tuple[str, ...] = ()  # sonames that the machine or the runtime must supply
+    runtime: RuntimeFile | None = None
 
     @property
     def series(self) -> str:
         return series_key(self.commit, self.submodules, self.after_hipify)
 
 
-def parse_provenance(content: bytes, origin: str) -> Provenance:
+def parse_provenance(model: type[T], content: bytes, origin: str) -> T:
     try:
-        return msgspec.json.decode(content, type=Provenance)
+        return msgspec.json.decode(content, type=model)
     except msgspec.DecodeError as error:
         raise BadInput(
-            f"{origin}: its {FILE_NAME} cannot be read: {error}.",
+            f"{origin} cannot be read: {error}.",
             "Upgrade torchfork if a later release built the wheel; otherwise build it again.",
         ) from error

@@ -7,6 +7,9 @@ from fnmatch import fnmatchcase
 
 LIBRARIES = ("libamd*", "libhip*", "libhsa*", "libroc*", "libMIOpen*", "librccl*")
 
+RUNTIME_PACKAGE = "rocm_runtime"
+RUNTIME_LIBRARIES = f"{RUNTIME_PACKAGE}/lib"
+
 _SONAME = re.compile(r"lib(?P<stem>\w+)(-[0-9a-f]+)?\.so(\.(?P<number>\d+))?")
 # The first and last major release of ROCm with each soname. Those that never changed tell nothing.
 _STILL = 99

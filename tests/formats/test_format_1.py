@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from pipeline.build.timing import Timing
-from pipeline.checks.results import verification_of
 from pipeline.project.loading import Project
+from pipeline.release.candidate import verification_of_wheel
 from pipeline.release.report import BUILD, BuildRecord
 from pipeline.suites.results import stored_results
 from pipeline.support.results import load
 from pipeline.wheel.audit.findings import stored_audit
-from pipeline.wheel.provenance import parse_provenance
+from pipeline.wheel.provenance import Provenance, parse_provenance
 from tests.helpers import git, show, torchfork
 
 STORED = Path(__file__).with_name("1")
@@ -40,12 +40,12 @@ def test_a_resolution_still_solves_its_conflict():
 
 
 def test_provenance_and_results_open_whole_and_still_count():
-    stated = parse_provenance((STORED / "torchfork.json").read_bytes(), "wheel")
+    stated = parse_provenance(Provenance, (STORED / "torchfork.json").read_bytes(), "wheel")
     assert (stated.commit, stated.archs, stated.features) == (FORK_ID, ("gfx90a",), None)
     roots = [STORED / "results"]
     [sha256] = (file.parent.name for file in roots[0].glob("*/audit.json"))
     assert stored_audit(sha256, roots).ok
-    assert verification_of(stated.series, roots).summary() == "1 passed"
+    assert verification_of_wheel(Project.current(), stated, roots).summary() == "1 passed"
     assert isinstance(next(load(BuildRecord, BUILD, sha256, roots)).timing, Timing)
     [smoke] = stored_results(Project.current(), sha256, roots)
     assert (smoke.status, smoke.counts.passed) == ("passed", 2)

@@ -19,6 +19,7 @@ from .passes import KILLED_CODES, run_passes, value_of
 
 KILLED = "torchfork: the compiler was killed"
 SUBSETS = "torchfork-arch-subsets"  # a folder in the build folder, with an empty file for each
+SYSTEM_HEADERS = "torchfork-system-headers"  # another, with a list for each object
 _DEPENDENCY_SUFFIX = ".depend.pre"
 _HANDED_ON = "TORCHFORK_COMPILING"  # the source and the include folders, since ccache rewrites the arguments
 
@@ -54,7 +55,23 @@ def compile_object(command: list[str], settings: Settings) -> int:
     if settings["accelerate"]:
         position, source = command.index(source), unwrapped(source)
         command[position] = source
-    return (compile_cached if settings["ccache"] else compile_uncached)(command, source, settings)
+    code = (compile_cached if settings["ccache"] else compile_uncached)(command, source, settings)
+    if code == 0 and (depfile := value_of(command, "-MF")):
+        note_system_headers(depfile, settings["tree"])
+    return code
+
+
+def note_system_headers(depfile: str, tree: str) -> None:
+    """Their code is compiled into the wheel, which must therefore carry their notices."""
+    inputs = map(os.path.abspath, depfiles.read(depfile))
+    outside = [path for path in inputs if not path.startswith(os.path.dirname(tree) + "/")]
+    os.makedirs(folder := os.path.join(tree, "build", SYSTEM_HEADERS), exist_ok=True)
+    with open(os.path.join(folder, _name_for(depfile, tree)), "wb") as file:
+        file.write(os.fsencode("\0".join(outside)))
+
+
+def _name_for(path: str, tree: str) -> str:
+    return hashlib.sha256(os.fsencode(os.path.relpath(path, tree))).hexdigest()[:16]
 
 
 def options_that_hide_the_folder(command: list[str], settings: Settings) -> list[str]:
@@ -63,8 +80,7 @@ def options_that_hide_the_folder(command: list[str], settings: Settings) -> list
     maps = {os.path.dirname(tree): "../../", tree: "../", f"{tree}/build": ""}
     options = [f"-ffile-prefix-map={old}/={new}" for old, new in maps.items()]
     if archs_of(command) and settings["hipcc_is_clang"]:  # or clang names symbols by a hash of the full path
-        output = os.path.relpath(value_of(command, "-o"), tree).removesuffix(".ready")
-        options.append(f"-cuid={hashlib.sha256(os.fsencode(output)).hexdigest()[:16]}")
+        options.append("-cuid=" + _name_for(value_of(command, "-o").removesuffix(".ready"), tree))
     return options
 
 

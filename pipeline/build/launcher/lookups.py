@@ -34,7 +34,7 @@ def record(command: list[str], inputs: Iterable[str], folders: list[str], tree: 
         f'"{following}"' for word, following in zip(command, command[1:]) if word in ("-include", "-imacros")
     ]
     names = {b"".join(found) for found in _NAME.findall(os.fsencode("\n".join(settings)))}
-    beside = set()  # a name in quotes is first looked for beside the file that has it
+    beside: set[str] = set()  # a name in quotes is first looked for beside the file that has it
     for path in inputs:
         with open(path, "rb") as file:
             found = _NAME.findall(b"\n".join(_DIRECTIVE.findall(file.read())))

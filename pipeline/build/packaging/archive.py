@@ -18,7 +18,7 @@ from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.contents import read_record
 
 _PIECE = 4 << 20
-_PIECES_AT_ONCE = 32
+_PIECES_PER_CORE = 4
 _LAST_BLOCK = zlib.compress(b"", wbits=-zlib.MAX_WBITS)
 _EARLIEST_ZIP_DATE = (1980, 1, 1, 0, 0, 0)
 
@@ -29,7 +29,8 @@ class WheelWriter:
     def __init__(self, file: BinaryIO, earlier: Path | None = None) -> None:
         self._file, self._archive = file, zipfile.ZipFile(file, "w")
         self._record: list[tuple[str, str, object]] = []
-        self._pool = ThreadPoolExecutor(machine.cores())
+        self._cores = machine.cores()
+        self._pool = ThreadPoolExecutor(self._cores)
         self._earlier, self._kept = earlier, _members_of(earlier) if earlier else {}
 
     def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> None:
@@ -47,8 +48,8 @@ class WheelWriter:
         self._archive.start_dir = self._file.tell()
         self._record.append((name, digest, size))
 
-    def add_bytes(self, name: str, content: bytes) -> None:
-        self.add(name, io.BytesIO(content), len(content))
+    def add_bytes(self, name: str, content: bytes, executable: bool = False) -> None:
+        self.add(name, io.BytesIO(content), len(content), executable)
 
     def finish(self, record_name: str) -> None:
         rows = io.StringIO()
@@ -69,8 +70,9 @@ class WheelWriter:
         """In pieces of a fixed size, so that every core helps and their number does not show in the bytes."""
         entry = zipfile.ZipInfo(name, _EARLIEST_ZIP_DATE)
         pieces: list[bytes] = []
+        at_once = _PIECES_PER_CORE * self._cores
         entry.compress_type, entry.file_size, entry.CRC = zipfile.ZIP_DEFLATED, size, 0
-        while batch := list(islice(iter(partial(content.read, _PIECE), b""), _PIECES_AT_ONCE)):
+        while batch := list(islice(iter(partial(content.read, _PIECE), b""), at_once)):
             compressed = self._pool.map(_deflate, batch)
             for piece in batch:
                 entry.CRC = zlib.crc32(piece, entry.CRC)

@@ -4,6 +4,7 @@
 take the policies from it, and run patchelf ourselves.
 """
 
+import fnmatch
 import os
 import posixpath
 import re
@@ -13,6 +14,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from pipeline.build.packaging.symbols import make_imports_optional
+from pipeline.build.target import BuildTarget
 from pipeline.project.release import Libraries
 from pipeline.support import machine
 from pipeline.support.errors import Failed
@@ -23,9 +26,10 @@ from pipeline.wheel import rocm
 from pipeline.wheel.elf import Elf, inside_wheel, read_elf
 from pipeline.wheel.platforms import baseline_libraries
 
-# ROCm must match the machine's kernel driver, and is many gigabytes.
+# These come from the machine, or from the runtime wheel.
 _ROCM = (*rocm.LIBRARIES, "libdrm*")
 _PYTHON = "libpython3*"  # the interpreter that imports torch has these symbols already
+_MPI, _MPI_SYMBOL = "libmpi.so*", re.compile(r"P?MPI_|ompi_")
 _MOST_PATCHELFS = 2  # each holds a whole library in memory
 _KEPT_RUN_PATH = re.compile(r"\$\{?ORIGIN\b|/opt/rocm")
 
@@ -35,20 +39,22 @@ class Linked:
     elves: Mapping[str, Elf]  # every library and program, by its path in the wheel
     bundled: Mapping[str, str]  # soname to its path in the toolchain
     external: tuple[str, ...]
+    for_runtime: Mapping[str, str]  # those of `external` that ROCm has or needs, with their paths
 
 
 def bundle_libraries(
-    folder: Path, copies: str, toolchain: Toolchain, rules: Libraries, in_torch: Collection[str], kept: Path
+    folder: Path, copies: str, target: BuildTarget, rules: Libraries, in_torch: Collection[str], kept: Path
 ) -> Linked:
     """`folder` holds the wheel's ELF files. Copies what they need into `copies`, and rewrites them in place.
 
     `in_torch` names the files that a companion finds loaded, since it imports torch first. `kept` holds the
     rewritten files from one run to the next.
     """
-    own = {str(file.relative_to(folder)): elf for file in _files(folder) if (elf := _read(file))}
+    toolchain = target.toolchain
+    own = {str(file.relative_to(folder)): elf for file in _files(folder) if (elf := read_file(file))}
+    uses_mpi = any(fnmatchcase(soname, _MPI) for elf in own.values() for soname in elf.needed)
     inside = {Path(name).name for name in own} | baseline_libraries()
-    located = _locate([f"./{name}" for name in own], toolchain, folder)
-    real_paths = _real_paths(located, toolchain)
+    located = locate([f"./{name}" for name in own], toolchain, folder)
     declared = (*_ROCM, *rules.external, *in_torch)
     # What an external library needs is on the machine anyway. With a second copy in the process, each
     # would call the other's functions on its own data, as libnuma does at start-up.
@@ -57,7 +63,7 @@ def bundle_libraries(
         for soname, path in located.items()
         if _listed(soname, declared) and not _listed(soname, rules.bundled)
     ]
-    not_ours = (*declared, *_locate(outside, toolchain, folder))
+    not_ours = (*declared, *locate(outside, toolchain, folder))
     elves, bundled, external, renamed = dict(own), {}, set(), {}
     waiting = list(own.items())
     while waiting:
@@ -73,19 +79,43 @@ def bundle_libraries(
                     f"{user} needs {soname}, which toolchain {toolchain.name} does not have.",
                     "Install it, or list it under release > libraries > external in fork.yaml.",
                 )
-            source = real_paths[soname]
-            renamed[soname] = _own_name(toolchain.host_path(source), soname)
+            source = located[soname]
+            renamed[soname] = own_name(toolchain.host_path(source), soname)
             if renamed[soname] in in_torch:  # a second OpenMP runtime, for one, would abort the process
                 external.add(renamed[soname])
                 continue
             bundled[soname] = source
             copy = _copy_in(toolchain.host_path(source), folder / copies / renamed[soname])
-            if library := _read(copy):
+            if not uses_mpi:
+                _drop_mpi(copy, toolchain)
+            if library := read_file(copy):
                 elves[f"{copies}/{copy.name}"] = library
                 waiting.append((soname, library))
-    edits = {folder / name: _patchelf_edits(name, elves, name not in own, renamed) for name in elves}
+    found = {soname: located[soname] for soname in sorted(external) if soname in located}
+    rocms = [path for soname, path in found.items() if _listed(soname, _ROCM)]
+    of_rocm = (*_ROCM, *locate(rocms, toolchain, folder)) if target.ships_runtime and rocms else ()
+    for_runtime = {
+        soname: path
+        for soname, path in found.items()
+        if _listed(soname, of_rocm) and not _listed(soname, rules.external)
+    }
+    # For programs, which do not import torch first.
+    held = [*elves, *(f"{rocm.RUNTIME_LIBRARIES}/{soname}" for soname in for_runtime)]
+    edits = {
+        folder / name: _patchelf_edits(name, elf, held, name not in own, renamed)
+        for name, elf in elves.items()
+    }
     _rewrite(folder, edits, toolchain, kept)
-    return Linked(elves, dict(sorted(bundled.items())), tuple(sorted(external)))
+    return Linked(elves, dict(sorted(bundled.items())), tuple(sorted(external)), for_runtime)
+
+
+def _drop_mpi(library: Path, toolchain: Toolchain) -> None:
+    """Debian's gloo can start through MPI, which a torch without MPI never asks it to do. Open MPI would
+    bring UCX along, and that takes over SIGHUP and SIGSEGV as soon as it is loaded."""
+    elf = read_file(library)
+    if elf and elf.soname.startswith("libgloo") and (mpi := fnmatch.filter(elf.needed, _MPI)):
+        make_imports_optional(library, _MPI_SYMBOL)
+        toolchain.run(["patchelf", "--remove-needed", *mpi, library], writable=[library.parent])
 
 
 def _rewrite(folder: Path, edits: Mapping[Path, list[list[str]]], toolchain: Toolchain, kept: Path) -> None:
@@ -114,7 +144,7 @@ def _files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.rglob("*") if file.is_file())
 
 
-def _read(file: Path) -> Elf | None:
+def read_file(file: Path) -> Elf | None:
     with file.open("rb") as stream:
         return read_elf(stream)
 
@@ -123,19 +153,19 @@ def _listed(soname: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(soname, pattern) for pattern in patterns)
 
 
-def _locate(files: Sequence[str], toolchain: Toolchain, folder: Path) -> dict[str, str]:
+def locate(files: Sequence[str], toolchain: Toolchain, folder: Path) -> dict[str, str]:
     """Where the toolchain's own loader finds each library that `files` need, directly or not."""
     listing = toolchain.run(["ldd", *files], cwd=folder, check=False).output
-    return dict(re.findall(r"^\s+(\S+) => (/.*) \(0x", listing, re.MULTILINE))
+    paths = dict(re.findall(r"^\s+(\S+) => (/.*) \(0x", listing, re.MULTILINE))
+    return dict(zip(paths, real_paths(list(paths.values()), toolchain), strict=True))
 
 
-def _real_paths(paths: Mapping[str, str], toolchain: Toolchain) -> dict[str, str]:
+def real_paths(paths: Sequence[str], toolchain: Toolchain) -> list[str]:
     """Followed inside the toolchain: from the host, an absolute link would lead out of its root."""
-    found = toolchain.run(["realpath", "-m", "--", *paths.values()]).output.splitlines() if paths else []
-    return dict(zip(paths, found, strict=True))
+    return toolchain.run(["realpath", "-m", "--", *paths]).output.splitlines() if paths else []
 
 
-def _own_name(source: Path, soname: str) -> str:
+def own_name(source: Path, soname: str) -> str:
     """So that another wheel's build of the library is never taken for it."""
     stem, dot, ending = soname.partition(".")
     return f"{stem}-{sha256_of(source)[:8]}{dot}{ending}"
@@ -161,9 +191,8 @@ def _run_path(name: str, needed: Iterable[str], held: Collection[str], kept: lis
 
 
 def _patchelf_edits(
-    name: str, elves: Mapping[str, Elf], is_copy: bool, renamed: Mapping[str, str]
+    name: str, elf: Elf, held: Collection[str], is_copy: bool, renamed: Mapping[str, str]
 ) -> list[list[str]]:
-    elf = elves[name]
     edits = [["--set-soname", posixpath.basename(name)]] if is_copy else []
     replaced = [soname for soname in elf.needed if soname in renamed]
     edits.append([word for soname in replaced for word in ("--replace-needed", soname, renamed[soname])])
@@ -171,7 +200,7 @@ def _patchelf_edits(
 
     stated = list(elf.runpath or elf.rpath)
     kept = [] if is_copy else list(filter(_KEPT_RUN_PATH.match, stated))
-    wanted = _run_path(name, (renamed.get(soname, soname) for soname in elf.needed), elves, kept)
+    wanted = _run_path(name, (renamed.get(soname, soname) for soname in elf.needed), held, kept)
     if wanted != stated:
         kind = ["--force-rpath"] if elf.rpath and not elf.runpath else []
         edits.append([*kind, "--set-rpath", ":".join(wanted)] if wanted else ["--remove-rpath"])

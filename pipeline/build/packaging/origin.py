@@ -6,9 +6,10 @@ from pipeline.build.workspace import Workspace
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
 from pipeline.patching.landing import Status
+from pipeline.project.fork_yaml import Source
 from pipeline.project.loading import Project
-from pipeline.support.console import without_credentials
 from pipeline.support.files import sha256_of
+from pipeline.support.privacy import portable_location
 from pipeline.wheel.provenance import PatchFate, Provenance
 
 _OFF = ("0", "OFF", "FALSE", "NO", "N")
@@ -38,7 +39,7 @@ def provenance_of(project: Project, fork: Fork, workspace: Workspace) -> Provena
         torch=fork.line.torch,
         built_against=target.torch.identity if target.torch else None,
         revision=fork.line.revision,
-        source=replace(source, git=without_credentials(source.git), tarball=_public(source.tarball)),
+        source=public_source(source, project),
         base=fork.base.commit,
         submodules=dict(fork.submodules),
         after_hipify=fork.after_hipify,
@@ -60,6 +61,8 @@ def provenance_of(project: Project, fork: Fork, workspace: Workspace) -> Provena
     )
 
 
-def _public(url: str) -> str:
-    """A signed link carries its secret in the query."""
-    return without_credentials(url).partition("?")[0] if "://" in url else url
+def public_source(source: Source, project: Project) -> Source:
+    git, tarball = (
+        portable_location(each, project.root, or_name=True) for each in (source.git, source.tarball)
+    )
+    return replace(source, git=git, tarball=tarball)

@@ -17,7 +17,9 @@ from packaging.version import Version
 
 from pipeline.build.packaging.archive import WheelWriter
 from pipeline.build.packaging.libraries import Linked, bundle_libraries
-from pipeline.build.packaging.notices import collect_notices
+from pipeline.build.packaging.notices import collect_notices, stated_notices
+from pipeline.build.packaging.paths import require_no_builder, without_builder
+from pipeline.build.runtime.wheel import RUNTIME_KEY, place_runtime
 from pipeline.build.target import BuildTarget
 from pipeline.build.workspace import Workspace
 from pipeline.project.loading import Project
@@ -29,21 +31,28 @@ from pipeline.wheel.archive import Wheel, open_wheel
 from pipeline.wheel.elf import MAGIC
 from pipeline.wheel.gpu_archs import GpuArch
 from pipeline.wheel.platforms import is_newer, machine_of, oldest_policy
-from pipeline.wheel.provenance import FILE_NAME, Provenance
-from pipeline.wheel.rocm import is_rocm
+from pipeline.wheel.provenance import FILE_NAME, Provenance, RuntimeFile
+from pipeline.wheel.rocm import RUNTIME_PACKAGE, is_rocm
 
 _LOADER = "torch/_rocm_init"
+_SCRIPTS = {
+    f"{_LOADER}.py": "rocm_init.py",
+    "torch/_rocm_triton.py": "rocm_triton.py",
+    "torch/rocm_selftest.py": "rocm_selftest.py",
+}
 
 
 def package(raw: Path, provenance: Provenance, project: Project, workspace: Workspace) -> Path:
     """The finished wheel, kept in the workspace. It is written again only when an input has changed."""
     target = workspace.target
     rules, toolchain = project.config.release.libraries, target.toolchain
-    requirements = [*target.requirements, *_rocm_requirement(toolchain, provenance.archs)]
-    inputs = msgspec.to_builtins((raw.parent.name, provenance, requirements, rules))
-    packer = key_of(code_key(__file__), zlib.ZLIB_RUNTIME_VERSION)
+    texts = stated_notices(rules.notices, project.root)
+    inputs = msgspec.to_builtins(
+        (raw.parent.name, provenance, target.requirements, target.ships_runtime, rules, texts)
+    )
+    packer = key_of(code_key(__file__), RUNTIME_KEY, zlib.ZLIB_RUNTIME_VERSION)
     folder = workspace.folder / "packaged" / f"{packer}-{key_of(inputs)}"
-    if done := next(folder.glob("*.whl"), None):
+    if done := next(folder.glob(f"{raw.name.partition('-')[0]}-*.whl"), None):
         return done
     say("Packaging")
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,11 +64,17 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
         name, (python, abi, _) = wheel.name.replace("-", "_"), raw.stem.split("-")[-3:]
         _unpack_elf_files(wheel, Path(scratch))
         in_torch, kept = _torch_libraries(target), workspace.folder / "relinked"
-        linked = bundle_libraries(Path(scratch), f"{name}.libs", toolchain, rules, in_torch, kept)
-        notices = collect_notices(linked.bundled, toolchain, rules.notices, project.root)
+        linked = bundle_libraries(Path(scratch), f"{name}.libs", target, rules, in_torch, kept)
+        notices = collect_notices(linked.bundled, toolchain, texts, workspace.system_headers()).files()
+        runtime = None
+        if linked.for_runtime and not target.torch:
+            runtime = place_runtime(folder, linked.for_runtime, target, rules.external, texts)
+        requirements = [*target.requirements, *_rocm_requirement(toolchain, provenance.archs, runtime)]
         platform = _platform(wheel, linked, target)
         subsets = _subsets_in(linked, provenance.arch_subsets)
-        stated = replace(provenance, external_libraries=linked.external, arch_subsets=subsets)
+        stated = replace(
+            provenance, external_libraries=linked.external, arch_subsets=subsets, runtime=runtime
+        )
         info = {
             "METADATA": _metadata(wheel.read(wheel.info_path("METADATA")), target.version, requirements),
             "WHEEL": _with_platform(wheel.read(wheel.info_path("WHEEL")), platform),
@@ -68,7 +83,8 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
         }
         path = folder / f"{name}-{target.version}-{python}-{abi}-{platform}.whl"
         added = {wheel.info_path(file): text for file, text in info.items()}
-        _write(path, wheel, Path(scratch), added | _rocm_loader(wheel, linked, toolchain), earlier)
+        added |= _rocm_loader(wheel, linked, toolchain, runtime)
+        _write(path, wheel, Path(scratch), added, earlier, workspace)
     for each in set(folder.parent.iterdir()) - {folder}:
         shutil.rmtree(each)
     return path
@@ -93,7 +109,9 @@ def _torch_libraries(target: BuildTarget) -> list[str]:
         return fnmatch.filter(map(posixpath.basename, torch.sizes), "lib*.so*")
 
 
-def _rocm_requirement(toolchain: Toolchain, archs: Sequence[str]) -> list[str]:
+def _rocm_requirement(toolchain: Toolchain, archs: Sequence[str], runtime: RuntimeFile | None) -> list[str]:
+    if runtime:
+        return [f"{canonicalize_name(RUNTIME_PACKAGE)}=={runtime.version}"]
     if not (sdk := toolchain.sdk):
         return []
     devices = sorted({f"device-{arch.partition(':')[0]}" for arch in archs if sdk.has_device_packages})
@@ -132,7 +150,9 @@ def _platform(wheel: Wheel, linked: Linked, target: BuildTarget) -> str:
     return platform
 
 
-def _rocm_loader(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> dict[str, bytes]:
+def _rocm_loader(
+    wheel: Wheel, linked: Linked, toolchain: Toolchain, shipped: RuntimeFile | None
+) -> dict[str, bytes]:
     """Nothing where the wheel bundles HIP, or where a patch has brought a loader of its own."""
     runtime = fnmatch.filter(linked.external, "libamdhip64.so*")
     if not wheel.is_torch or not runtime or f"{_LOADER}.py" in wheel.sizes:
@@ -140,13 +160,12 @@ def _rocm_loader(wheel: Wheel, linked: Linked, toolchain: Toolchain) -> dict[str
     needs = {
         "rocm": toolchain.rocm_line,
         "sdk": toolchain.sdk and toolchain.sdk.version,
+        "shipped": shipped and shipped.version,
         "runtime": runtime[0],
-        "libraries": list(filter(is_rocm, linked.external)),
+        "libraries": list(shipped.libraries if shipped else filter(is_rocm, linked.external)),
     }
-    return {
-        f"{_LOADER}.py": Path(__file__).with_name("rocm_init.py").read_bytes(),
-        f"{_LOADER}.json": msgspec.json.encode(needs),
-    }
+    scripts = {name: Path(__file__).with_name(file).read_bytes() for name, file in _SCRIPTS.items()}
+    return scripts | {f"{_LOADER}.json": msgspec.json.encode(needs)}
 
 
 def _metadata(metadata: bytes, version: str, requirements: Sequence[str]) -> bytes:
@@ -164,7 +183,14 @@ def _with_platform(wheel_file: bytes, platform: str) -> bytes:
     return re.sub(rb"(?m)^(Tag: \S+-)\S+", rb"\g<1>" + platform.encode(), wheel_file)
 
 
-def _write(path: Path, raw: Wheel, relinked: Path, added: dict[str, bytes], earlier: Path | None) -> None:
+def _write(
+    path: Path,
+    raw: Wheel,
+    relinked: Path,
+    added: dict[str, bytes],
+    earlier: Path | None,
+    workspace: Workspace,
+) -> None:
     record = raw.info_path("RECORD")
     files = {str(file.relative_to(relinked)): file for file in relinked.rglob("*") if file.is_file()}
     names = {*raw.sizes, *files, *added} - {record}
@@ -177,11 +203,11 @@ def _write(path: Path, raw: Wheel, relinked: Path, added: dict[str, bytes], earl
             if name in added:
                 writer.add_bytes(renamed(name), added[name])
             elif name in files:
+                require_no_builder(name, files[name], workspace)
                 with files[name].open("rb") as content:
                     writer.add(renamed(name), content, files[name].stat().st_size, executable=True)
             else:
                 member = raw.archive.getinfo(name)
-                with raw.archive.open(member) as content:
-                    executable = bool(member.external_attr >> 16 & 0o100)
-                    writer.add(renamed(name), content, member.file_size, executable)
+                data = without_builder(name, raw.archive.read(member), workspace)
+                writer.add_bytes(renamed(name), data, executable=bool(member.external_attr >> 16 & 0o100))
         writer.finish(renamed(record))

@@ -8,7 +8,7 @@ from pipeline.fork.source.apt import debian_tarballs
 from pipeline.fork.source.download import download, require_sha256
 from pipeline.fork.source.tar import tree_of_tarball
 from pipeline.project.fork_yaml import Source
-from pipeline.support.console import say, without_credentials
+from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 from pipeline.support.git import GitFailed, Repository
 from pipeline.support.remote import locate
@@ -16,7 +16,7 @@ from pipeline.support.trees import scratch_index
 
 
 def import_tarball(repo: Repository, source: Source, relative_to: Path) -> tuple[str, Source]:
-    origin = without_credentials(source.tarball)
+    origin = source.tarball
     if source.tarball.startswith(("http://", "https://")):
         if commit := imported_commit(repo, source):
             return commit, source

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import requests
 
-from pipeline.support.console import say, size, status_line, without_credentials
+from pipeline.support.console import say, size, status_line
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import key_of, sha256_of
 from pipeline.support.folders import home
@@ -42,19 +42,18 @@ def require_sha256(file: Path, expected: str | None, origin: str) -> str:
 def download(url: str, sha256: str | None) -> Path:
     if kept := kept_file(sha256):
         return kept
-    shown = without_credentials(url)
     partial = home("downloads", "partial", key_of(url, sha256))
     partial.parent.mkdir(parents=True, exist_ok=True)
     if not sha256:
         partial.unlink(missing_ok=True)  # nothing could show that an old part is of the same file
-    say(f"Downloading {shown}")
+    say(f"Downloading {url}")
     resumed = partial.exists()
     _with_retries(url, partial)
     if resumed and sha256 and sha256_of(partial) != sha256.lower():
         partial.unlink()
         _with_retries(url, partial)
     try:
-        return keep(partial, sha256, shown)
+        return keep(partial, sha256, url)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -71,7 +70,7 @@ def _with_retries(url: str, partial: Path) -> None:
             if not pauses:
                 status = f"HTTP {error.response.status_code}" if error.response is not None else ""
                 raise MachineLacks(
-                    f"Cannot download {without_credentials(url)} ({status or type(error).__name__}).",
+                    f"Cannot download {url} ({status or type(error).__name__}).",
                     "Check the network, then run the same command again: it resumes.",
                 ) from error
             time.sleep(pauses.pop(0))
@@ -88,7 +87,8 @@ def _continue(url: str, partial: Path) -> None:
             reply.raise_for_status()
         if not reply.ok:
             raise BadInput(
-                f"{without_credentials(url)} gives HTTP {reply.status_code}.", "Correct the address."
+                f"{url} gives HTTP {reply.status_code}.",
+                "Correct the address. A password belongs in ~/.netrc, and a signed link after --source.",
             )
         have = have if reply.status_code == 206 else 0
         total = have + int(reply.headers.get("Content-Length", 0))

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from pipeline.project.fork_yaml import Line
-from pipeline.support.console import say, without_credentials
+from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.folders import home
@@ -33,7 +33,7 @@ def upstream_history(line: Line, root: Path, branch: str | None) -> tuple[Reposi
     if is_local(location):
         repo = Repository.open(Path(location))
         return repo, repo.resolve(branch or "HEAD")
-    shown, ref = without_credentials(location), f"refs/followed/{key_of(branch or 'HEAD')}"
+    shown, ref = location, f"refs/followed/{key_of(branch or 'HEAD')}"
     with locked(home("locks", f"history-{key_of(shown)}"), f"the history of {shown}"):
         repo = Repository.create(home("repos", "history", f"{key_of(shown)}.git"))
         say(f"Fetching the history of {shown}")

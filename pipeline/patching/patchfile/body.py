@@ -42,6 +42,7 @@ _TOTALS = re.compile(
     rb" (\d{1,9}) files? changed(?:, (\d{1,9}) insertions?\(\+\))?(?:, (\d{1,9}) deletions?)?"
 )
 _NEXT_HEADER = re.compile(rb"[A-Z][\w-]+: |(From|commit) [0-9a-f]{40}")
+_ANOTHER_PATCH = re.compile(rb"(From|Subject|Description): |-- \r?$")
 _STAT_ROW = re.compile(rb" \S.* \| +(\d{1,9}|Bin)\b")
 _STAT = re.compile(rb" \S.* \| +(\d+|Bin)\b| (create|delete) mode | (rename|copy|rewrite|mode change) ")
 
@@ -63,6 +64,8 @@ def read_body(lines: list[bytes], start: int, is_mail: bool) -> Body:
 
 def _read_past_quotation(lines: list[bytes], start: int, is_mail: bool) -> Body:
     first = _next_section(lines, start)
+    if is_mail and (summarised := _after_unsummarised_quotation(lines, start, first)):
+        return _read_from(lines, start, summarised, is_mail)
     may_quote = is_mail and not _follows_separator(lines, start, first)
     try:
         body = _read_from(lines, start, first, is_mail)
@@ -73,6 +76,20 @@ def _read_past_quotation(lines: list[bytes], start: int, is_mail: bool) -> Body:
     if may_quote and body.doubts and (real := _after_quotation(lines, first, body.doubts[0].index)):
         return _read_from(lines, start, real, is_mail)
     return body
+
+
+def _after_unsummarised_quotation(lines: list[bytes], start: int, first: int) -> int | None:
+    """git puts a summary above the mail's own diff. An earlier diff without one is then part of the message,
+    even under a `---` that underlines a heading, unless another patch begins between the two."""
+    if any(map(_TOTALS.match, lines[start:first])):
+        return None
+    for at in range(first, len(lines)):
+        if _ANOTHER_PATCH.match(lines[at]):
+            break
+        if lines[at].rstrip() == b"---" and _STAT.match(b"".join(lines[at + 1 : at + 2])):
+            real = _next_section(lines, at)
+            return real if real < len(lines) else None
+    return None
 
 
 def _after_quotation(lines: list[bytes], first: int, trouble: int) -> int | None:

@@ -66,6 +66,7 @@ class Patch:
     number: tuple[int, int] | None = None  # from [PATCH 2/5]
     # Signs that something is missing. Quilt lets them pass, so in its series they only warn.
     doubts: list[Damaged] = field(default_factory=list)
+    origins: list[str] = field(default_factory=list)  # DEP-3's, wherever in the file they stand
 
 
 def excerpt(line: bytes) -> str:

@@ -12,10 +12,13 @@ from pipeline.patching.patchfile.levels import Tree, settle
 from pipeline.patching.patchfile.mail import is_mail, read_mail, split_mailbox
 from pipeline.patching.patchfile.parsed import Damaged, Oddity, Patch
 from pipeline.patching.patchfile.quilt import SeriesEntry, entries_of, reverse
-from pipeline.patching.patchfile.text import load, split_lines
+from pipeline.patching.patchfile.text import decode, load, split_lines
 from pipeline.patching.patchfile.weak_spots import weak_spots
 from pipeline.support.console import warn
 
+_ORIGIN = re.compile(
+    rb"^(?:# ?)?(?:Origin|Bug(?:-\w+)?|Applied-Upstream):[ \t]*(\S.*)", re.MULTILINE | re.IGNORECASE
+)
 _SUFFIX = re.compile(r"(?<=.)\.(patch|diff|mbox|eml|txt)(\.(gz|xz|bz2))?$", re.IGNORECASE)
 _SLUG_LENGTH = 52
 
@@ -77,23 +80,34 @@ def _read_entry(entry: SeriesEntry, target: _Target, strip: int | None) -> list[
             for oddity in weak_spots(section, file, target):
                 warn(oddity.in_file(entry.path, lines_before).problem)
         name = stem if len(patches) == 1 else f"{stem}/{number}-{slug(patch.message)}"
-        changes.append(
-            Change(name, patch.message or os.fsencode(stem) + b"\n", patch.author, files, patch.base)
-        )
+        message = patch.message or os.fsencode(stem) + b"\n"
+        origin = _origin(entry.path, stem, message, patch.origins)
+        changes.append(Change(name, message, patch.author, files, patch.base, origin=origin))
         target.note(changes[-1])
     return changes
+
+
+def _origin(path: Path, stem: str, message: bytes, stated: Iterable[str]) -> str:
+    """A file's name is often the only place that names its advisory or ticket."""
+    words, subject = (re.findall(rb"[a-z0-9]+", text.lower()) for text in (os.fsencode(stem), message))
+    told = b"-".join(words[bool(re.match(r"\d{1,4}\b", stem)) :]) in b"-".join(subject)
+    named = [] if told or not path.is_file() else [os.fsencode(path.name).decode(errors="replace")]
+    return "; ".join([*named, *(each for each in stated if each.encode() not in message)])
 
 
 def _parse_file(entry: SeriesEntry) -> list[tuple[Patch, int]]:
     """Each patch, with the number of lines above it."""
     patches, lines_before = [], 0
+    origins: list[str] = []
     try:
         pieces = split_mailbox(load(entry.path))
         for piece in pieces:
             lines = split_lines(piece)
             mail = is_mail(lines)
             patch = read_mail(lines) if mail else read_described(lines)
+            origins += (decode(found[1]).strip() for found in _ORIGIN.finditer(piece))
             if patch.sections:
+                patch.origins, origins = origins, []
                 patches.append((patch, lines_before))
             elif len(pieces) == 1 and _is_cover_letter(patch):
                 warn(f"{entry.path} is a cover letter and changes nothing")

@@ -74,6 +74,13 @@ def format_patch(repository: Repository, commit: str, base: str | None = None, m
     return _head(replace(text, message=message or text.message)) + diff + footer + _SIGNATURE
 
 
+def safe_for_git_am(message: bytes) -> bytes:
+    """With `> ` before each line of the body at which `git am` would start the diff, or another mail."""
+    subject, newline, body = message.decode("latin-1").partition("\n")
+    body = re.sub(r"\A(\s*)(?=(From|Subject|Date): )", r"\1> ", _ENDS_MESSAGE.sub(r"> \g<0>", body))
+    return (subject + newline + body).encode("latin-1")
+
+
 def _head(text: CommitText) -> bytes:
     """Subject and body where they read back as the message; else the message quoted whole."""
     subject, _, body = text.message.partition("\n")

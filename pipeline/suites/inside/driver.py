@@ -16,6 +16,7 @@ import time
 import traceback
 import unittest
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +41,27 @@ class Journal:
         # Its thread needs no interpreter lock, so it also ends a hang inside a kernel launch.
         faulthandler.dump_traceback_later(self._timeout, exit=True, file=self._output)
 
-    def end(self, test: str, state: str, message: str = "", detail: str = "", seconds: float = 0) -> None:
-        texts = {"message": message[:_LONGEST_TEXT], "detail": detail[-_LONGEST_TEXT:]}
-        clean = {name: text.encode(errors="replace").decode() for name, text in texts.items()}
-        self.write(result={"test": test, "state": state, "seconds": round(seconds, 3), **clean})
+    def end(
+        self,
+        test: str,
+        state: str,
+        message: str = "",
+        detail: str = "",
+        seconds: float = 0,
+        failures: Sequence[tuple[str, str, str]] = (),
+    ) -> None:
+        texts = dict(zip(("message", "detail"), shortened(message, detail)))  # noqa: B905
+        subtests = [(shortened(label, "")[0], *shortened(*rest)) for label, *rest in failures]
+        more = {"subtests": subtests} if any(label for label, _, _ in failures) else {}
+        self.write(result={"test": test, "state": state, "seconds": round(seconds, 3), **texts, **more})
 
     def write(self, **event: object) -> None:
         os.write(self._events, json.dumps(event).encode() + b"\n")
+
+
+def shortened(message: str, detail: str) -> tuple[str, ...]:
+    texts = (message[:_LONGEST_TEXT], detail[-_LONGEST_TEXT:])
+    return tuple(text.encode(errors="replace").decode() for text in texts)
 
 
 class ClassRun(unittest.TestResult):
@@ -60,17 +75,19 @@ class ClassRun(unittest.TestResult):
         self._current = self._last = ""
         self._outcome = ("skipped", "", "")
         self._started = 0.0
+        self._failures: list[tuple[str, str, str]] = []
         journal.begin(*tests)
         unittest.TestSuite(tests.values()).run(self)
 
     def startTest(self, test: unittest.TestCase) -> None:
         self._current = self._last = self._ids[id(test)]
         self._outcome, self._started = ("skipped", "", ""), time.monotonic()
+        self._failures = []
         self._waiting.pop(self._current, None)
         self._journal.begin(self._current)
 
     def stopTest(self, test: unittest.TestCase) -> None:
-        self._journal.end(self._current, *self._outcome, time.monotonic() - self._started)
+        self._journal.end(self._current, *self._outcome, time.monotonic() - self._started, self._failures)
         self._current = ""
         self._journal.begin(f"{self._name}::(clean-up)")
 
@@ -78,14 +95,17 @@ class ClassRun(unittest.TestResult):
         self._record("passed")
 
     def addError(self, test: unittest.TestCase, err: Any) -> None:
-        self._record("failed", *describe(err[1]))
+        self._failures.append(("", *describe(err[1])))
+        self._record("failed", *self._failures[-1][1:])
 
     addFailure = addError
 
     def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
         if err:
             message, detail = describe(err[1])
-            self._record("failed", message, f"{subtest}\n{detail}")
+            label = str(subtest)[len(str(test)) :].strip() or "(subtest)"
+            self._failures.append((label, message, f"{subtest}\n{detail}"))
+            self._record("failed", *self._failures[-1][1:])
         else:
             self._record("passed")
 

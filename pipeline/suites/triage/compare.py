@@ -1,6 +1,6 @@
 """Sorting the fork's tests by what the same tests did on the base."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -75,6 +75,8 @@ def _judge(base: Case | None, fork: Case | None) -> tuple[Category, Case, str] |
         return "machine", fork, fault
     if base_failed and (elsewhere := base_failed.passed_in & fork.failed_in):
         return "new", fork, f"the base passes in {', '.join(sorted(elsewhere))}"
+    if base_failed and (own := _only_on_the_fork(base_failed, fork)):
+        return "new", own, " ".join(filter(None, ("the base does not fail in this subtest", own.subtest)))
     if base_failed:
         same = signature(base_failed) == signature(fork)
         return "inherited", fork, "" if same else f"the base fails otherwise: {error_line(base_failed)}"
@@ -82,6 +84,19 @@ def _judge(base: Case | None, fork: Case | None) -> tuple[Category, Case, str] |
         return "new", fork, "not in the base's report"
     notes = {"passed": "", "flaky": "flaky on the base", "skipped": "skipped on the base"}
     return "new", fork, notes.get(base.state, "the machine failed on the base")
+
+
+def _only_on_the_fork(base: Case, fork: Case) -> Case | None:
+    """A failure that is none of the base's. Where each side has just one, it is taken for the same."""
+    if not (base.parts or fork.parts or base.subtest or fork.subtest):
+        return None
+    known = Counter(each.subtest or signature(each) for each in base.failures)
+    labelled = any(each.subtest for each in base.failures)
+    for each in fork.failures:
+        known[key := (each.subtest if labelled else "") or signature(each)] -= 1
+        if known[key] < 0 and not machine_fault(each):
+            return each
+    return None
 
 
 def _judge_not_run(base: Case | None, fork: Case | None) -> tuple[Category, Case, str] | None:

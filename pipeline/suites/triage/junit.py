@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,12 @@ class Case:
     # The folders of its reports. PyTorch writes one for each back end.
     passed_in: frozenset[str] = frozenset()
     failed_in: frozenset[str] = frozenset()
+    subtest: str = ""  # its label, where the report has one
+    parts: tuple["Case", ...] = ()  # every failure, where there are several: each subtest has its own
+
+    @property
+    def failures(self) -> tuple["Case", ...]:
+        return self.parts or (self,)
 
 
 class _Attempt(NamedTuple):
@@ -71,7 +78,20 @@ def _worst(runs: list[tuple[str, Case]]) -> Case:
     failed = frozenset(folder for folder, case in runs if case.state == "failed")
     passed = frozenset(folder for folder, case in runs if case.state == "passed") - failed
     worst = max((case for _, case in runs), key=lambda case: _WORST_LAST.index(case.state))
-    return replace(worst, passed_in=passed, failed_in=failed)
+    parts = _all_failures([case for _, case in runs if case.state == "failed"])
+    return replace(worst, passed_in=passed, failed_in=failed, parts=parts)
+
+
+def _all_failures(cases: list[Case]) -> tuple[Case, ...]:
+    """A failure that a retry repeats counts once."""
+    found: dict[tuple[str, str], list[Case]] = {}
+    for case in cases:
+        own = defaultdict(list)
+        for failure in case.failures:
+            own[failure.subtest, re.sub(r"0x\w+|/tmp/\S+|[\d.]+", "", failure.message)].append(failure)
+        found |= {key: same for key, same in own.items() if len(same) > len(found.get(key, ()))}
+    parts = tuple(failure for same in found.values() for failure in same)
+    return parts if len(parts) > 1 else ()
 
 
 def _in_order(attempts: list[_Attempt]) -> list[Case]:
@@ -90,7 +110,8 @@ def _after_retries(attempts: list[Case]) -> Case:
     if not failures:
         return ran[-1]
     # The first failure is the cause; a second is often only its clean-up failing.
-    return replace(failures[0], state="failed" if ran[-1].state == "failed" else "flaky")
+    state: State = "failed" if ran[-1].state == "failed" else "flaky"
+    return replace(failures[0], state=state, parts=_all_failures(failures))
 
 
 def _files(path: Path) -> list[Path]:
@@ -145,7 +166,11 @@ def _case(element: ElementTree.Element) -> Case:
         shown = failures or earlier
         texts = itertools.chain.from_iterable(each.itertext() for each in shown + children("system-err"))
         state: State = "failed" if failures else "skipped" if skips else "flaky"
-        return Case(state, _message(shown[0]), "\n".join(texts))
+        parts = [
+            Case(state, _message(each), "".join(each.itertext()), subtest=each.get("subtest", ""))
+            for each in shown
+        ]
+        return replace(parts[0], detail="\n".join(texts), parts=tuple(parts) if len(failures) > 1 else ())
     if skips:
         return Case("skipped", skips[0].get("message", ""))
     marks = _NOT_RUN.intersection(element.get(key, "").lower() for key in ("status", "result"))

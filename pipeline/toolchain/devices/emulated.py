@@ -33,7 +33,7 @@ export ROCJITSU_RUNTIME_DIR="$(mktemp -d /tmp/rocjitsu.XXXXXX)"
 "$program" --daemon --config "$topology" & server=$!
 (while kill -0 $server; do sleep 1; done >/dev/null 2>&1; echo "$0's server has ended."; kill 0) & watcher=$!
 trap 'kill -KILL $watcher $server 2>/dev/null; rm -rf "$ROCJITSU_RUNTIME_DIR"' EXIT
-trap 'exit 143' TERM
+trap 'exit 143' TERM HUP PIPE
 until [ -S "$ROCJITSU_RUNTIME_DIR/daemon.sock" ]; do sleep 0.1; done
 : > "$started"
 nice "$program" --attach --config "$topology" -- "$@"

@@ -22,7 +22,9 @@ _KPACK = re.compile(rf"amd[-_]torch[-_]device[-_]({PROCESSOR})$|.*/\.kpack/.*_({
 
 
 def is_optional(wheel: Wheel, library: str, target: GpuArch) -> bool:
-    """Upstream's wheels bundle such libraries for fewer GPUs than they serve. Ours must be complete."""
+    """Upstream's wheels bundle such libraries for fewer GPUs than they serve. Ours must say so."""
+    if runtime := wheel.runtime_provenance:
+        return str(target) in runtime.lacks.get(stem_of(library), ()) and stem_of(library) != "rocblas"
     needed_on = _OPTIONAL.get(stem_of(library))
     return not wheel.provenance and needed_on is not None and target.processor not in needed_on
 

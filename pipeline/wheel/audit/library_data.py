@@ -15,7 +15,7 @@ _BLAS_LIBRARIES = {"rocblas": "rocBLAS", "hipblaslt": "hipBLASLt"}
 # hipBLASLt has no kernels for GPUs without matrix instructions; PyTorch uses rocBLAS on them.
 _BEFORE_HIPBLASLT = re.compile(r"gfx([78]\d\d|90[02469c]|10\d\d|(9|10-\d)-generic)")
 _TARGET_IN_NAME = re.compile(rf"({PROCESSOR})((?:-(?:sramecc|xnack)[+-])*)(?![0-9a-z])")
-_BLAS_DATA = {
+BLAS_DATA = {
     "index": r"TensileLibrary(_lazy)?(_gfx[^_]+)?\.(dat|yaml)(\.\w+)?",
     "kernels": r".*\.(hsaco|co)",
 }
@@ -29,10 +29,11 @@ def check_blas_data(
     for library in libraries:
         if not (title := _BLAS_LIBRARIES.get(stem := stem_of(library))):
             continue
-        places = (f"{stem}/library", f"../{stem}/library", "library", "../../Tensile/library")
+        debians = f"{stem}/{libraries[library].soname.rpartition('.')[2]}/library"
+        places = (f"{stem}/library", debians, f"../{stem}/library", "library", "../../Tensile/library")
         folders = [_beside(library, place) for place in places]
         files = _files_under(wheel, folders)
-        held = {kind: _targets_in(files, pattern) for kind, pattern in _BLAS_DATA.items()}
+        held = {kind: targets_in(files, pattern) for kind, pattern in BLAS_DATA.items()}
         if any(posixpath.basename(name) in _INDEX_FOR_ALL for name in files):
             del held["index"]
         for target in asked:
@@ -68,7 +69,7 @@ def _files_under(wheel: Wheel, folders: Iterable[str]) -> list[str]:
     return [name for name, size in wheel.sizes.items() if size and name.startswith(starts)]
 
 
-def _targets_in(files: Iterable[str], pattern: str) -> set[GpuArch]:
+def targets_in(files: Iterable[str], pattern: str) -> set[GpuArch]:
     """File names write `gfx90a:xnack+` as `gfx90a-xnack+`."""
     return {
         GpuArch(processor, tuple(re.findall(r"(?:sramecc|xnack)[+-]", features)))

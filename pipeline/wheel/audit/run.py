@@ -22,7 +22,8 @@ def audit_wheel(
 ) -> Audit:
     """Without `archs`, ask for those the wheel was built for. `external` adds to what it declares."""
     with open_wheel(path) as wheel:
-        declared = wheel.provenance.archs if wheel.provenance else ()
+        stated = wheel.provenance or wheel.runtime_provenance
+        declared = stated.archs if stated else ()
         asked = parse_archs(archs or declared)
         external = [*linking.declared_libraries(wheel), *external]
         record = read_record(wheel)

@@ -1,0 +1,1 @@
+"""The wheel that holds what a torch needs of ROCm, for its GPUs alone."""
