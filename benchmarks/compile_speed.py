@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from math import inf
 from pathlib import Path
 
 from cold import ColdCost, remember_cold_cost
@@ -70,16 +71,17 @@ def measure_all(units: Units, sample: list[Unit]) -> dict[str, list[tuple[float,
     return runs
 
 
-def report(units: Units, every: list[Unit], sample: list[Unit]) -> None:
+def report(units: Units, every: list[Unit], sample: list[Unit], is_whole: bool) -> None:
     workspace, scale = units.workspace, len(every) / len(sample)
     plain, accelerated = measure_all(units, sample).values()
     rows = zip(map(units.source_of, sample), plain, accelerated, strict=True)
     write_json(workspace.folder / "sample.json", list(rows))
     stock, ours = sum(run[0] for run in plain), sum(run[0] for run in accelerated)
-    remember_cold_cost(workspace.target, ColdCost(stock * scale, ours * scale))
+    if is_whole:
+        remember_cold_cost(workspace.target, ColdCost(stock * scale, ours * scale))
     print(f"{len(sample)} of {len(every)} files, {sum(map(is_hip, sample))} of them HIP")
     print(f"sample: stock {stock:.0f} s, accelerated {ours:.0f} s; ratio {ours / stock:.2f}")
-    print(f"whole build, estimated: {stock * scale / 3600:.2f} and {ours * scale / 3600:.2f} CPU-hours")
+    print(f"all of them, estimated: {stock * scale / 3600:.2f} and {ours * scale / 3600:.2f} CPU-hours")
     for kind, hip in (("host", False), ("HIP", True)):
         pairs = [
             (p[0], a[0]) for unit, p, a in zip(sample, plain, accelerated, strict=True) if is_hip(unit) == hip
@@ -118,12 +120,14 @@ def main() -> None:
     parser = target_parser(__doc__)
     parser.add_argument("--files", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--below", type=float, default=inf, help="only files with fewer recorded seconds")
     arguments = parser.parse_args()
     with scratch_folder("cache") as empty_cache:
         os.environ["CCACHE_DIR"] = str(empty_cache)
         os.environ.pop("CCACHE_REMOTE_STORAGE", None)
         with configured(*chosen_target(arguments)) as (units, every):
-            report(units, every, draw(units, every, arguments.files, arguments.seed))
+            short = [each for each in every if units.workspace.costs().of(each.output) < arguments.below]
+            report(units, short, draw(units, short, arguments.files, arguments.seed), short == every)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,15 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.helpers import CHECKOUT
+
+# Where .ci/tools puts what Debian does not have. Before any test module asks whether a program is there.
+_TOOLS = CHECKOUT / ".nox/tools"
+os.environ["PATH"] += f"{os.pathsep}{_TOOLS}/bin"
+os.environ.setdefault("OCTOKIT_PACKAGES", str(_TOOLS / "node_modules/@octokit"))
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +41,14 @@ def real_wheel():
 def pytest_collection_modifyitems(items):
     """The longest test goes first, so that no worker is left alone with it at the end."""
     items.sort(key=lambda item: item.path.name != "test_provisioned.py")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter):
+    skipped = Counter(
+        each.longrepr[2].removeprefix("Skipped: ") for each in terminalreporter.stats.get("skipped", ())
+    )
+    for reason, count in skipped.most_common():
+        terminalreporter.line(f"Skipped {count} test(s): {reason}")
+    if skipped:
+        terminalreporter.line("On Debian or Ubuntu, this installs the programs that they need: .ci/tools")

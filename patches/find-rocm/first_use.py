@@ -26,7 +26,10 @@ def said_by(function: str, gpus: list[str], kfd: str) -> str:
         _cuda_init=start, _cuda_getDeviceCount=lambda: len(gpus), _cuda_getArchFlags=lambda: "gfx942:xnack-"
     )
     names = {
-        **{"os": os, "traceback": traceback, "warnings": warnings, "DeferredCudaCallError": RuntimeError},
+        "os": os,
+        "traceback": traceback,
+        "warnings": warnings,
+        "DeferredCudaCallError": RuntimeError,
         **dict.fromkeys(("is_initialized", "_is_in_bad_fork", "_nvml_based_avail"), lambda: False),
         "torch": SimpleNamespace(_C=native, version=SimpleNamespace(hip="7.2")),
         "_is_compiled": lambda: True,

@@ -69,7 +69,7 @@ def install_tools(target: BuildTarget, folder: Path, accelerate: bool) -> None:
     start = f"import sys; sys.path.insert(0, {str(tools)!r}); from launcher.__main__ import main; "
     python = shlex.join([toolchain.python, "-IS", "-c", start + "sys.exit(main(*sys.argv[1:]))"])
     # The last two stand in for CC and CXX, where a build does not go through the hook.
-    scripts = {"cxx": "cxx", "hipcc": "hipcc", "torchfork-uncached": "uncached"}
+    scripts = {"cxx": "cxx", "hipcc": "hipcc", "on-path/torchfork-uncached": "uncached"}
     scripts |= {name: f"cxx {target.settings.get(key, name)}" for key, name in (("CC", "cc"), ("CXX", "c++"))}
     files |= {name: f'#!/bin/sh\nexec {python} {words} "$@"\n' for name, words in scripts.items()}
     for name, content in files.items():

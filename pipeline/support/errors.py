@@ -3,14 +3,15 @@
 import difflib
 from collections.abc import Iterable
 
+from pipeline.support.privacy import without_secrets
+
 
 class TorchforkError(Exception):
     exit_code = 1
 
     def __init__(self, problem: str, next_step: str = "") -> None:
-        super().__init__(problem, next_step)
-        self.problem = problem
-        self.next_step = next_step
+        self.problem, self.next_step = without_secrets(problem), without_secrets(next_step)
+        super().__init__(self.problem, self.next_step)
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.next_step}" if self.next_step else self.problem

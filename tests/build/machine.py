@@ -1,16 +1,20 @@
 """A maintainer's machine in miniature: an upstream, a project, and a ROCm whose compiler is real clang."""
 
 import json
+import os
 import shutil
 import subprocess
+import tempfile
 import zipfile
+from functools import cache
 from pathlib import Path
 
+import pytest
 import yaml
 
-from tests.helpers import commit, git, torchfork, write_files, write_script
+from tests.helpers import commit, git, lacking, torchfork, write_files, write_script
 
-TOOLS = ("clang++", "cmake", "ninja", "patchelf")
+TOOLS = ("cc", "clang++", "cmake", "ninja", "patchelf")
 HIP_RUNTIME = """
 void **__hipRegisterFatBinary() { static void *handle; return &handle; }
 void __hipRegisterFunction() {} void __hipUnregisterFatBinary() {} void __hipPopCallConfiguration() {}
@@ -31,6 +35,27 @@ class Smoke(unittest.TestCase):
 """
 
 
+@cache
+def lacking_for_builds():
+    """Debian's clang comes without the linker and the bundler that HIP code needs."""
+    if missing := lacking(*TOOLS):
+        return missing
+    command = [
+        "clang++",
+        "-xhip",
+        "--offload-arch=gfx90a",
+        "-nogpuinc",
+        "-nogpulib",
+        "-c",
+        os.devnull,
+        "-o",
+        "a.o",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        compiled = subprocess.run(command, cwd=folder, capture_output=True)
+    return "needs a clang that compiles HIP, with lld and clang-tools" * bool(compiled.returncode)
+
+
 def shared_library(path, source, *needed):
     path.parent.mkdir(parents=True, exist_ok=True)
     command = ["cc", "-shared", "-fPIC", "-xc", "-", f"-Wl,-soname,{path.name}", "-o", path]
@@ -40,6 +65,8 @@ def shared_library(path, source, *needed):
 
 class Site:
     def __init__(self, folder):
+        if reason := lacking_for_builds():
+            pytest.skip(reason)
         self.folder = folder
         self.upstream, self.root, self.rocm = folder / "upstream", folder / "project", folder / "rocm"
         self.home = folder / "home"

@@ -11,12 +11,13 @@ import pytest
 
 from benchmarks.object_code import compare
 from pipeline.toolchain.host import HostToolchain
+from tests.helpers import needs
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
 @pytest.mark.e2e
-@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+@needs("ccache")
 def test_the_rebuild_benchmark_counts_objects_and_leaves_the_project_alone(site):
     site.line["source"]["git"] = str(site.upstream)
     site.save()
@@ -44,7 +45,7 @@ def test_the_rebuild_benchmark_counts_objects_and_leaves_the_project_alone(site)
 
 
 @pytest.mark.e2e
-@pytest.mark.skipif(not all(map(shutil.which, ["ccache", "redis-server"])), reason="needs ccache and Redis")
+@needs("ccache", "redis-server")
 def test_the_shard_benchmark_gathers_from_its_server_and_compares_the_wheels(site):
     site.save()
     command = [sys.executable, BENCHMARKS / "shards_speed.py", "--shards", "1"]
@@ -57,7 +58,7 @@ def test_the_shard_benchmark_gathers_from_its_server_and_compares_the_wheels(sit
     assert re.findall(r"the model for (\d+)", said) == ["1", "32", "128"]
 
 
-@pytest.mark.skipif(not shutil.which("llvm-objdump"), reason="needs llvm-objdump")
+@needs("clang", "llvm-objdump")
 def test_objects_differ_by_their_instructions_and_calls_but_not_by_their_order(tmp_path):
     def compiled(name, *functions):
         source = "int left(int), right(int);" + "".join(functions)

@@ -13,7 +13,7 @@ import yaml
 
 from pipeline.project.loading import Project
 from tests.build.machine import member, provenance
-from tests.helpers import CHECKOUT, commit, git, torchfork, write_files, write_script
+from tests.helpers import CHECKOUT, commit, git, needs, torchfork, write_files, write_script
 from tests.servers import FileServer
 from tests.wheel.wheels import write_wheel
 
@@ -84,6 +84,7 @@ def install_and_ask(site, wheel, expression, pip_env, env):
     return subprocess.check_output([python, "-c", f"import torch; print({expression})"], env=env, text=True)
 
 
+@needs("ccache")
 def test_from_init_to_pip_install(current, downloads):
     # The server is its own proxy: a request through one names the whole address.
     current.settings["no_proxy"] = ""
@@ -105,6 +106,7 @@ def test_from_init_to_pip_install(current, downloads):
     assert current.ccache("cache_miss") == 5
 
 
+@needs("g++")
 def test_a_wheel_built_with_amds_wheels_requires_and_loads_them(current):
     sdk = current.rocm.rename(current.folder / "_rocm_sdk_devel")
     current.rocm, current.settings["CXX"] = sdk, "g++"

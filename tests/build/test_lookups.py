@@ -42,7 +42,7 @@ def test_a_header_that_comes_or_goes_is_seen(tmp_path, compiler, case):
     write_files(tree, {"src/a.cpp": source + "int VALUE;\n", "build/keep": "", **files})
     shutil.copytree(LAUNCHER, tools / "launcher")
     start = f"PYTHONPATH={tools} exec {sys.executable} -S -m launcher"
-    write_script(tools / "torchfork-uncached", f'echo >> {tmp_path}/compiles; {start} uncached "$@"')
+    write_script(tools / "on-path/torchfork-uncached", f'echo >> {tmp_path}/compiles; {start} uncached "$@"')
     write_script(tools / "cxx", f'{start} cxx "$@"')
     ccache = {"CCACHE_DIR": str(tmp_path / "cache"), "CCACHE_PREFIX": "torchfork-uncached"}
     ccache |= {"CCACHE_BASEDIR": str(tmp_path), "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime"}

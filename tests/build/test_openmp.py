@@ -1,14 +1,14 @@
 """The launcher leaves out LLVM's OpenMP pass, and the object stays what the plain command makes."""
 
-import shutil
 import subprocess
 
 import pytest
 
 from pipeline.build.launcher.__main__ import compile_uncached
 from pipeline.build.launcher.openmp import WITHOUT_PASS
+from tests.helpers import needs
 
-pytestmark = pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
+pytestmark = needs("clang++")
 
 PLAIN = "static int twice(int x) { return 2 * x; } int use(int x) { return twice(x); }"
 # The pass merges the two calls.

@@ -6,9 +6,9 @@ from pipeline.build.costs import shipped_costs
 from pipeline.build.shard import shares
 from pipeline.build.units import Unit, Units
 from pipeline.build.workspace import Workspace
-from tests.helpers import write_files
+from tests.helpers import needs, write_files
 
-needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+needs_ccache = needs("ccache")
 
 
 @pytest.mark.parametrize("count", [1, 8, 32, 128, 5000])

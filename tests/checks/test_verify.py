@@ -1,4 +1,3 @@
-import shutil
 import textwrap
 from pathlib import Path
 
@@ -136,7 +135,6 @@ def test_pick_into_stores_nothing_when_a_check_fails_on_the_resolution(shop):
     assert patch["status"] == "resolved"
 
 
-@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
 def test_checks_of_compiled_code(tmp_path):
     site = Site(tmp_path)
     loop = "__attribute__((global)) void spin(volatile float *v) "
@@ -158,7 +156,6 @@ def test_checks_of_compiled_code(tmp_path):
     assert "error:" in output["checks"][4]["evidence"]["fork"]
 
 
-@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
 def test_a_check_compiles_again_only_when_what_it_includes_has_changed(tmp_path):
     site, compiles = Site(tmp_path), tmp_path / "compiles"
     (tmp_path / "trap").write_text(f'case "$*" in *" -E "*) ;; *kernel.hip*) echo >> {compiles};; esac\n')
@@ -172,3 +169,29 @@ def test_a_check_compiles_again_only_when_what_it_includes_has_changed(tmp_path)
     assert after_patching("other.cpp", "other", "another") == 2
     assert after_patching("torch/__init__.py", "ctypes", "os") == 2
     assert after_patching("aten/cuda/step.h", "STEP 1", "STEP 1\nint marker;", code=1) == 3
+
+
+def test_a_verdict_counts_only_for_the_files_that_the_check_could_read(shop):
+    write_files(shop.root, {"patches/shared/wanted": "rocm", "outside/linked": "True"})
+    shop.file("linked").symlink_to("../../outside/linked")
+    test = 'grep "$(cat $TORCHFORK_SET/../shared/wanted)" setup.py | grep -qf $TORCHFORK_SET/linked'
+    declare(shop.root, f"command: [sh, -c, '{test}']")
+    for path, content in {"patches/shared/wanted": "rocm", "outside/linked": "True"}.items():
+        assert verdicts(shop.run("verify")) == [("fail", "pass", "works")]
+        write_files(shop.root, {path: "absent"})
+        assert verdicts(shop.run("verify", code=1)) == [("fail", "fail", "failed")]
+        write_files(shop.root, {path: content})
+
+
+@pytest.mark.parametrize(
+    "death", ["kill -9 $$", "echo clang: error: unable to execute command: Killed; exit 1"]
+)
+def test_a_check_that_is_killed_on_the_fork_gives_no_verdict(shop, tmp_path, death):
+    (tmp_path / "short").touch()
+    shop.file("check.sh").write_text(
+        f"grep -q rocm setup.py || exit 1; [ ! -e {tmp_path}/short ] || {{ {death}; }}"
+    )
+    declare(shop.root, "command: [sh, -c, '. $TORCHFORK_SET/check.sh']")
+    assert verdicts(shop.run("verify", code=4)) == [("fail", "not-run", "not-run")]
+    (tmp_path / "short").unlink()
+    assert verdicts(shop.run("verify")) == [("fail", "pass", "works")]

@@ -22,7 +22,7 @@ def is_installed():
 @cache
 def _read(name):
     if not is_installed():
-        pytest.skip("OCTOKIT_PACKAGES does not name a folder with @octokit/openapi and webhooks-examples")
+        pytest.skip("needs @octokit/openapi and @octokit/webhooks-examples, in OCTOKIT_PACKAGES")
     return json.loads(Path(os.environ["OCTOKIT_PACKAGES"], name).read_bytes())
 
 

@@ -151,3 +151,39 @@ def test_what_a_killed_release_left_is_gone_after_the_next(desk):
     with scratch_folder("first") as first, scratch_folder("second"):
         assert first.exists()
     assert not any(Path(name).exists() for name in left)
+
+
+def test_stable_needs_a_result_of_every_check_that_the_project_has_now(desk):
+    wheel = desk.ready(patches=[("fixes/one", "applied", "1")])
+    write_files(
+        ".", {"patches/fixes/checks.yaml": "format: 1\nchecks: [{name: new, shows: It., command: [a]}]"}
+    )
+    assert "did not run: fixes/new" in desk.release(wheel, channel="stable", code=1)
+    desk.checked(name="new", definition="of the check before an edit")
+    assert "did not run: fixes/new" in desk.release(wheel, channel="stable", code=1)
+
+
+def test_a_pass_stops_counting_with_any_file_that_its_tests_can_read(desk):
+    write_files(".", {"data/expected.json": "1", "suites/a.py": ""})
+    Path("suites/data").symlink_to("../data")
+    wheel = desk.ready()
+    write_files(".", {"data/expected.json": "2"})
+    assert "have changed since" in desk.release(wheel, channel="stable", code=1)
+
+
+def test_a_suite_that_its_device_thinned_out_is_no_pass_and_the_notes_count_it(desk):
+    wheel = desk.ready()
+    desk.tested(wheel, "gpu", gpus=("gfx90a",), left_out={"too slow": 1})
+    assert "left out 1 of 6 tests, and more than 5% is no pass" in desk.release(
+        wheel, channel="stable", code=1
+    )
+    text = notes(desk.release(wheel, "--waive-gpu", "No time.", channel="stable"))
+    assert "1 were left out: too slow" in text
+    assert "gpu on gfx90a" in text.partition("What was not tested")[2]
+
+
+def test_two_lists_of_gpus_never_share_a_version(desk, library):
+    desk.release(desk.wheel())
+    code = library("libtorch_hip.so", fatbin=bundle("gfx942"))
+    other = desk.wheel(archs=["gfx942"], files={"torch/lib/libtorch_hip.so": code})
+    assert "the torch for gfx90a has this version too" in desk.release(other, code=1)

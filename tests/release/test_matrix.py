@@ -1,12 +1,11 @@
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.helpers import CHECKOUT, torchfork, write_files
+from tests.helpers import CHECKOUT, needs, torchfork, write_files
 
 LINE = {"torch": "2.6.0", "source": {"git": "x", "ref": "main"}}
 
@@ -90,7 +89,7 @@ def test_the_shipped_workflow_is_what_the_template_gives():
     assert Path("release.yml").read_text() == (CHECKOUT / ".github/workflows/release.yml").read_text()
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+@needs("actionlint")
 def test_the_release_and_ci_workflows_pass_actionlint():
     project(shards=8, archs=[["gfx90a"]])
     torchfork("matrix", "--workflow", "sharded.yml")

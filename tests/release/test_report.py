@@ -1,11 +1,10 @@
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import write_files
+from tests.helpers import needs, write_files
 from tests.maintain.shop import KERNEL, Shop, changed
 
 TRICK = '</pre><img src="x" onerror="document.title=1"><script>document.title=2</script>'
@@ -35,7 +34,7 @@ def test_it_shows_everything_as_text_and_needs_no_other_file(page):
     assert "12345" in text
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@needs("chromium")
 def test_a_browser_runs_none_of_it(page, tmp_path):
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     flags += " --disable-component-update --disable-sync --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)

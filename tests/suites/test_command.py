@@ -241,3 +241,30 @@ def test_downloads_follow_the_markers_of_the_toolchains_python():
     with zipfile.ZipFile(next(folder.glob("direct-*.whl"))) as wheel:
         assert wheel.testzip() is None
         assert {member.compress_type for member in wheel.infolist()} == {zipfile.ZIP_STORED}
+
+
+def test_a_failure_stands_until_that_very_test_passes(run):
+    wheel, broken = torch_wheel(), source(a="pass", b="self.fail('wrong sum')")
+
+    def status_after(tests, *options):
+        project({"s": own("m")}, m=tests)
+        run(wheel, *options)
+        [result] = stored_results(Project.current(), sha256_of(wheel))
+        return result.status, [each.test for each in (*result.failures, *result.standing)]
+
+    assert status_after(broken) == ("failed", ["m.T::test_b"])
+    assert status_after(source(a="pass", b="self.skipTest('later')")) == ("failed", ["m.T::test_b"])
+    assert status_after(source(a="pass")) == ("failed", ["m.T::test_b"])
+    assert status_after("import absent") == ("failed", ["m::(import)", "m.T::test_b"])
+    assert status_after(source(a="pass", b="pass")) == ("passed", [])
+
+
+def test_a_subtest_that_fails_only_on_the_fork_is_new_and_is_no_known_failure(run):
+    body = "\n        for n in (1, 2):\n            with self.subTest(n=n): assert n > torch.worst, 'odd' * n"
+    project({"s": own("m")}, m=source(a=body))
+    known = "format: 1\nfailures: [{test: 'm.T::test_a', reason: Old., error: 'n=1'}]"
+    write_files("suites", {"known-failures.yaml": known})
+    base = torch_wheel("worst = 1", folder="base")
+    assert run(base)[0] == 0
+    code, output, _ = run(torch_wheel("worst = 2"), "--base", base)
+    assert (code, output["triage"]["new"]) == (1, ["m.T::test_a"])

@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ import yaml
 from pipeline.project.loading import Project
 from pipeline.suites.results import stored_results
 from pipeline.support.files import sha256_of
-from tests.helpers import torchfork, write_files
+from tests.helpers import command_line, torchfork, write_files
 from tests.suites.test_command import offline, own, project, run, source, torch_wheel  # noqa: F401
 
 # As many GPUs as the device has made visible.
@@ -161,3 +163,26 @@ def test_a_server_that_dies_at_once_is_not_the_wheels_fault(run, emulator):  # n
     with_device(emulator=emulator)
     code, result, _ = run(torch_wheel(WITH_GPUS), "--device", "d")
     assert code == 4 and "server did not start: no such model" in result["error"]["message"]
+
+
+def test_the_emulators_server_ends_after_kill_9(emulator):
+    begun = Path("begun").absolute()
+    project(
+        {"gpu": own("m", gpus=1)}, m=source(long=f"open({str(begun)!r}, 'w'); __import__('time').sleep(300)")
+    )
+    with_device(emulator=emulator)
+    words = command_line("test", torch_wheel(WITH_GPUS), "--device", "d")
+    with subprocess.Popen(words) as running:
+        while running.poll() is None and not begun.exists():
+            time.sleep(0.05)
+        running.kill()
+    server = Path("emulator/bin/rocjitsu.log").read_text().splitlines()[-1].split()[0]
+    assert begun.exists()
+    for _ in range(600):
+        try:
+            if Path(f"/proc/{server}/stat").read_text().rpartition(")")[2].split()[0] == "Z":
+                return
+        except OSError:
+            return
+        time.sleep(0.1)
+    pytest.fail("the server still runs")

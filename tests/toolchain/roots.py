@@ -35,6 +35,10 @@ def declare_root(site, step):
     recipe = {"suite": "trixie", "install": [step], "lock": "lock.yaml", "disk_gb": 1}
     site.config["toolchains"] = {"tiny": {"debian": recipe, "env": {"ROCM_PATH": "/usr/local/rocm"}}}
     site.line["toolchain"] = "tiny"
+    site.config["release"]["libraries"]["notices"] |= {
+        "libamdhip64*": "helper.txt",
+        "libshared*": "helper.txt",
+    }
     write_files(site.root, {"lock.yaml": yaml.safe_dump(LOCK)})
     site.save()
 

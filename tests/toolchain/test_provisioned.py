@@ -2,7 +2,7 @@
 
 from pipeline.project.loading import Project
 from pipeline.toolchain import provider_of
-from tests.build.machine import Site, provenance
+from tests.build.machine import Site, member, provenance
 from tests.toolchain.roots import PACKAGES, declare_root, move_rocm_into, needs_sandbox
 
 
@@ -27,13 +27,19 @@ def test_a_root_is_provisioned_and_a_wheel_is_built_and_tested_in_it(tmp_path):
     move_rocm_into(provider.folder / "root", site, "usr/local/rocm")
     site.patch("hip-version", "CMakeLists.txt", "hip = '6.4.1'", "hip = '5.7.1'")
 
+    site.patch("header", "c10/core/plain.c", "", "#include <stdio.h>\n")
     wheel = site.build()
     assert "+rocm5.7.rev.1-cp313-" in wheel.name
     assert [each["status"] for each in site.last.json["results"][0]["suites"]] == ["passed"]
     packages = {each["name"] for each in provenance(wheel)["toolchain_packages"]}
     assert {"libamdhip64-5", "clang-19", "libc6"} <= packages
     assert "libhsa-runtime64-1" not in packages  # what an unpacked package depends on stays out
-    assert "Provisioning" not in site.last.stderr
+    assert "Provisioning toolchain tiny" not in site.last.stderr
+
+    # The wheel brings its ROCm, and the smoke test passed in a root that has none.
+    assert wheel.with_name(provenance(wheel)["runtime"]["file"]).is_file()
+    assert b"headers/libc6-dev\tglibc 2.41" in member(wheel, "SOURCES.tsv")
+    assert provider.without_rocm(provider.require()).ask("find", "/usr", "-name", "libamdhip*") == ""
 
     # A companion's packages go into a copy, with what they depend on.
     toolchain = provider.require()

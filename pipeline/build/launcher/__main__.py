@@ -115,7 +115,7 @@ def compile_cached(command: list[str], source: str, settings: Settings) -> int:
     env = {
         **os.environ,
         **settings["ccache"],
-        "PATH": f"{os.path.dirname(os.path.dirname(__file__))}:{os.environ['PATH']}",
+        "PATH": f"{os.path.dirname(os.path.dirname(__file__))}/on-path:{os.environ['PATH']}",
         _HANDED_ON: json.dumps([source, folders]),
         # Without a list of headers, ccache goes by the preprocessed text, which is slower and needs no check.
         "CCACHE_DEPEND" if depfile else "CCACHE_NODIRECT": "1",

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import shutil
 import tarfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 from pipeline.fork.source import download, fetch_base
 from pipeline.project.fork_yaml import Source
 from pipeline.support.errors import BadInput, MachineLacks
-from tests.helpers import git, show, write_files
+from tests.helpers import git, needs, show, write_files
 from tests.servers import FileServer
 
 FILES = {"pytorch/version.txt": b"2.6.0a0\n", "pytorch/noise": hashlib.shake_128().digest(400_000)}
@@ -94,7 +93,7 @@ def test_a_bad_tarball_is_refused(content, said):
         fetch_base(Source(tarball="bad.tar.gz"), Path())
 
 
-@pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
+@needs("apt-get")
 def test_a_debian_source_has_its_quilt_series_in_the_base(server, monkeypatch):
     quilt = b"--- a/version.txt\n+++ b/version.txt\n@@ -1 +1 @@\n-2.6.0a0\n+2.6.0\n"
     files = {

@@ -1,10 +1,8 @@
-import shutil
-
 import pytest
 import yaml
 
 from pipeline.maintain.bot.newest import newest_package, newest_tag
-from tests.helpers import git, show
+from tests.helpers import git, needs, show
 from tests.maintain.pick.world import FILE, Clone, values
 
 TIMER = {"schedule": "23 4 * * *"}
@@ -85,7 +83,7 @@ def test_the_newest_tag_is_of_the_same_minor_version():
     ]
 
 
-@pytest.mark.skipif(not shutil.which("dpkg"), reason="dpkg is not installed")
+@needs("dpkg")
 def test_the_newest_debian_package_is_of_the_same_minor_version():
     versions = ["2.6.0+dfsg-9", "2.6.0+dfsg-10", "2.6.0+dfsg-10~bpo1", "2.9.0+dfsg-1"]
     assert newest_package("2.6.0+dfsg-7", versions) == "2.6.0+dfsg-10"

@@ -1,11 +1,10 @@
 import re
-import shutil
 import subprocess
 
 import pytest
 import yaml
 
-from tests.helpers import CHECKOUT
+from tests.helpers import CHECKOUT, needs
 
 pytestmark = pytest.mark.parametrize(
     "file",
@@ -20,7 +19,7 @@ HARMLESS = {
 }
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+@needs("actionlint")
 def test_actionlint_passes(file):
     done = subprocess.run(["actionlint", file], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -292,3 +292,19 @@ def test_a_disabled_test_did_not_run(triage, mark):
     report("base.xml", {"t": PASS}, case_attributes='classname="m.T" status="run"')
     report("fork.xml", {"t": PASS}, case_attributes=f'classname="m.T" {mark}')
     assert sorted_into(triage()[1]) == {"missing": ["m.T::t"]}
+
+
+@pytest.mark.parametrize(
+    ("on_base", "on_fork", "category"),
+    [
+        ([FAIL], [FAIL + failure("RuntimeError: no kernel")], "new"),
+        ([FAIL], [FAIL + failure("AssertionError: 3 != 4")], "new"),
+        ([FAIL], [FAIL, failure("RuntimeError: no kernel")], "new"),
+        ([FAIL + failure("RuntimeError: no kernel")], [failure("RuntimeError: no kernel")], "inherited"),
+        ([FAIL], [FAIL, failure("AssertionError: 3 != 4")], "inherited"),  # a retry
+    ],
+)
+def test_each_failing_subtest_is_compared(triage, on_base, on_fork, category):
+    report("base.xml", [("test_a", each) for each in on_base])
+    report("fork.xml", [("test_a", each) for each in on_fork])
+    assert sorted_into(triage()[1]) == {category: ["m.T::test_a"]}
