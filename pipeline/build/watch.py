@@ -44,6 +44,7 @@ class BuildWatcher:
         if not self.first_error and (error := _ERROR.match(line)):
             self.error_file = error["file"] or error["list"] or ""
             self._collecting = True
+        self._collecting &= not line.startswith("ninja: build stopped")  # the back end's traceback follows
         if self._collecting and len(self.first_error) < _EXCERPT_LINES:
             self.first_error.append(line.rstrip()[:400])
 

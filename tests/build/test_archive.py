@@ -16,8 +16,7 @@ from pipeline.support import machine
 def write(folder, files, earlier=None, executable=False):
     path = Path(folder, "a-1-py3-none-any.whl")
     path.parent.mkdir()
-    with path.open("wb") as file:
-        writer = WheelWriter(file, earlier)
+    with path.open("wb") as file, WheelWriter(file, earlier) as writer:
         for name, content in files.items():
             writer.add(name, io.BytesIO(content), len(content), executable)
         writer.finish("a-1.dist-info/RECORD")

@@ -27,7 +27,7 @@ def test_a_wheel_is_built_packaged_audited_and_tried(site):
     [result] = site.last.json["results"]
 
     assert wheel.parent.parent == site.root / "dist"
-    assert wheel.name.startswith("torch-2.6.0+rocm6.4.rev.3-cp3")
+    assert wheel.name.startswith("torch-2.6.0+rocm6.4.rev.3.gfx1030.gfx90a-cp3")
     assert "-manylinux_2_" in wheel.name
     assert sorted(result["audit"]["archs"]) == ["gfx1030", "gfx90a"]
     assert [(each["suite"], each["counts"]["passed"]) for each in result["suites"]] == [("smoke", 2)]

@@ -53,9 +53,9 @@ def test_a_companion_is_built_against_torch_and_released_with_it(site, sight):
     wheel = Path(made["wheel"])
 
     assert wheel.parent == Path(torch["wheel"]).parent
-    assert wheel.name.startswith("torch_sight-0.21.0+rocm6.4.rev.1.2-cp3")
+    assert wheel.name.startswith("torch_sight-0.21.0+rocm6.4.rev.1.gfx1030.gfx90a.2-cp3")
     assert sorted(made["audit"]["archs"]) == ["gfx1030", "gfx90a"]
-    assert b"Requires-Dist: torch==2.6.0+rocm6.4.rev.1\n" in member(wheel, "METADATA")
+    assert b"Requires-Dist: torch==2.6.0+rocm6.4.rev.1.gfx1030.gfx90a\n" in member(wheel, "METADATA")
     assert [name.partition("-")[0] for name in names_in(wheel) if ".libs/" in name] == [
         "torch_sight.libs/libcodec"
     ]

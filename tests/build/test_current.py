@@ -92,7 +92,7 @@ def test_from_init_to_pip_install(current, downloads):
     current.line["network"] = True
     wheel = current.build("--arch", "gfx90a,gfx1030", env=proxy)
     assert downloads.requests[0][0] == current.settings["ATTENTION_URL"]
-    assert wheel.name.startswith("torch-2.14.1+rocm6.4.rev.1-")
+    assert wheel.name.startswith("torch-2.14.1+rocm6.4.rev.1.gfx1030.gfx90a-")
     stated, audit = provenance(wheel), current.last.json["results"][0]["audit"]
     assert (stated["network"], stated["arch_subsets"]) == (True, [["gfx90a"]])
     assert sorted(audit["archs"]) == ["gfx1030", "gfx90a"]

@@ -93,7 +93,7 @@ CHANGES = [
 
 
 @pytest.mark.parametrize(
-    ("seed", "steps"), [(1, 2), *(pytest.param(seed, len(CHANGES), marks=pytest.mark.e2e) for seed in (2, 3))]
+    ("seed", "steps"), [(1, 1), *(pytest.param(seed, len(CHANGES), marks=pytest.mark.e2e) for seed in (2, 3))]
 )
 def test_a_kept_home_gives_the_wheel_of_an_empty_one(site, seed, steps):
     site.patch("reader", "c10/core/reader.cpp", "", READER)

@@ -60,7 +60,7 @@ def test_the_walkthrough_runs_on_an_installed_torchfork(site, tmp_path):
     write_files(work, {"fork.yaml": yaml.safe_dump(config), "suites/smoke.py": SMOKE})
     assert "resolved   my-fixes/answer" in "".join(map(shell, steps))
     assert re.search(
-        r"^2\.6\.1\+rocm6\.4\.rev\.\d+ 6\.4\.1$", shell(install, PIP_INDEX_URL=index_for_tools), re.M
+        r"^2\.6\.1\+rocm6\.4\.rev\.\d+\.gfx90a 6\.4\.1$", shell(install, PIP_INDEX_URL=index_for_tools), re.M
     )
     server.close()
 

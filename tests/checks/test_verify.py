@@ -69,9 +69,9 @@ def test_results_are_cached_by_tree_and_check_and_status_shows_the_last(shop, tm
     assert shop.run("status")["checks"] == {"main": "1 passed"}
     shop.rewrite("patches/fixes/set.yaml", "  - file: setup.patch\n", "")
     assert shop.run("status")["checks"] == {"main": "1 passed (on another fork)"}
-    assert runs() == 3
+    assert runs() == 4  # the base too, since a check can read its set.yaml
     shop.rewrite("patches/fixes/check.py", "'x')", "'y')")
-    assert runs() == 5
+    assert runs() == 6
 
 
 def test_a_patch_declared_superseded_must_pass_on_the_base(shop):

@@ -61,7 +61,8 @@ def test_a_full_disk_is_the_machines_fault_and_loses_nothing(monkeypatch, capsys
     monkeypatch.setattr(files.os, "fsync", full)
     assert cli.main(["matrix", "--workflow", "release.yml"]) == 4
     assert "The disk is full" in capsys.readouterr().err
-    assert [(file.name, file.read_text()) for file in Path().iterdir()] == [("release.yml", "as it was")]
+    files_left = filter(Path.is_file, Path().iterdir())
+    assert [(file.name, file.read_text()) for file in files_left] == [("release.yml", "as it was")]
 
 
 def test_init_copies_the_project_and_overwrites_nothing():

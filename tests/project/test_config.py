@@ -58,6 +58,5 @@ def test_each_shipped_fix_has_a_check():
     shown_by_a_wheel = [
         "debian-rocm",
         "gloo-teardown",
-        "find-rocm",
-    ]  # its build, and the suites gloo and smoke
+    ]  # its build, and the suite gloo
     assert [name for name in project.sets if not read_checks(project, name)] == shown_by_a_wheel

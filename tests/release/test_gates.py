@@ -114,7 +114,7 @@ def test_stable_does_not_take_the_pass_of_a_suite_that_has_changed_since(desk, f
     wheel = desk.ready()
     write_files(Path(), {file: "format: 1\n"})
     refusal = desk.release(wheel, channel="stable", code=1)
-    assert "suite smoke: it passed, but its tests or known failures have changed since" in refusal
+    assert "suite smoke: it passed, but its tests, known failures or device have changed since" in refusal
     assert "no GPU results for gpu on gfx90a" in refusal
 
     desk.tested(wheel, "smoke")

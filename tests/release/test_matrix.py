@@ -100,7 +100,7 @@ def test_the_release_and_ci_workflows_pass_actionlint():
 
 
 def test_the_shipped_workflow_builds_and_tests_the_companions():
-    [job] = json.loads(torchfork("matrix", "--github").stdout)["include"]
+    job, _, _ = json.loads(torchfork("matrix", "--github").stdout)["include"]
     jobs = yaml.safe_load((CHECKOUT / ".github/workflows/release.yml").read_text())["jobs"]
     write_files(Path(), dict.fromkeys(["dist/t/torch-1.whl", "dist/t/torchvision-1.whl"], ""))
 

@@ -124,6 +124,6 @@ def test_a_wheel_is_built_in_an_image_made_from_a_root(registry, tmp_path, monke
 
     site.config["toolchains"] = {"tiny": {"image": f"{registry}/builder@{digest}"}}
     wheel = site.build()
-    assert "+rocm6.4.rev.1-cp313-" in wheel.name
+    assert "+rocm6.4.rev.1.gfx90a-cp313-" in wheel.name
     assert [each["status"] for each in site.last.json["results"][0]["suites"]] == ["passed"]
     assert [f"sha256:{each['sha256']}" for each in provenance(wheel)["toolchain_packages"]] == [digest]

@@ -29,7 +29,7 @@ def test_a_root_is_provisioned_and_a_wheel_is_built_and_tested_in_it(tmp_path):
 
     site.patch("header", "c10/core/plain.c", "", "#include <stdio.h>\n")
     wheel = site.build()
-    assert "+rocm5.7.rev.1-cp313-" in wheel.name
+    assert "+rocm5.7.rev.1.gfx90a-cp313-" in wheel.name
     assert [each["status"] for each in site.last.json["results"][0]["suites"]] == ["passed"]
     packages = {each["name"] for each in provenance(wheel)["toolchain_packages"]}
     assert {"libamdhip64-5", "clang-19", "libc6"} <= packages

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, BinaryIO, Self
 
 from pipeline.support import machine
 from pipeline.wheel.archive import open_wheel
@@ -32,6 +32,13 @@ class WheelWriter:
         self._cores = machine.cores()
         self._pool = ThreadPoolExecutor(self._cores)
         self._earlier, self._kept = earlier, _members_of(earlier) if earlier else {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._archive.close()
+        self._pool.shutdown()
 
     def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> None:
         hashed = hashlib.file_digest(content, "sha256").digest()  # type: ignore[call-overload]
@@ -55,8 +62,6 @@ class WheelWriter:
         rows = io.StringIO()
         csv.writer(rows, lineterminator="\n").writerows([*self._record, (record_name, "", "")])
         self.add_bytes(record_name, rows.getvalue().encode())
-        self._archive.close()
-        self._pool.shutdown()
 
     def _copy(self, old: zipfile.ZipInfo, length: int) -> zipfile.ZipInfo:
         """A member's header names no offset, so it moves with its data."""

@@ -197,8 +197,7 @@ def _write(
     # The .dist-info and .data folders carry the version.
     old, new = raw.dist_infos[0].removesuffix(".dist-info"), "-".join(path.name.split("-")[:2])
     renamed = partial(re.compile(rf"^{re.escape(old)}(?=\.(dist-info|data)/)").sub, new)
-    with replacing(path) as output:
-        writer = WheelWriter(output, earlier)
+    with replacing(path) as output, WheelWriter(output, earlier) as writer:
         for name in sorted(names, key=lambda name: (".dist-info/" in name, name)):
             if name in added:
                 writer.add_bytes(renamed(name), added[name])

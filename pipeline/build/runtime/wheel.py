@@ -87,8 +87,7 @@ def _write(
     info["WHEEL"] = f"Wheel-Version: 1.0\nGenerator: torchfork\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
     module = f'"""{summary}."""\n\n__version__ = {version!r}\nSETTINGS = {contents.settings!r}\n'
     stem = f"{RUNTIME_PACKAGE}-{version}"
-    with replacing(kept / f"{stem}-{tag}.whl") as output:
-        writer = WheelWriter(output)
+    with replacing(kept / f"{stem}-{tag}.whl") as output, WheelWriter(output) as writer:
         writer.add_bytes(f"{RUNTIME_PACKAGE}/__init__.py", module.encode())
         for name, file in files.items():
             with file.open("rb") as content:
