@@ -63,6 +63,7 @@ sets:
   - gloo-teardown
   - find-rocm
   - hipblaslt-kernels
+  - solvers-without-magma
 
 toolchains:
   host: {}
@@ -222,6 +223,23 @@ suites:
       - upstream: test_linalg.py
         include: ["*CUDA::test_*mm_*", "*CUDA::test_*mv_*", "*CUDA::test_*dot_*", "*CUDA::test_matmul_*"]
         exclude: ["*tunableop*", "*int4_mm*", "*int8_mm*"]  # these need composable_kernel or Triton
+  operators:
+    gpus: 1
+    requirements: *upstream-needs
+    env: {PYTORCH_TEST_WITH_ROCM: 1}  # the database then lists the dtypes that ROCm supports
+    timeout: 60
+    min_tests: 4000
+    families: true
+    tests:
+      - file: operators.py
+  models:
+    gpus: 1
+    requirements: [setuptools]  # Triton imports it
+    env: {TORCHINDUCTOR_COMPILE_THREADS: 1}
+    tests:
+      - file: models.py
+      - file: large_convolutions.py
+      - {file: flex_attention.py, torch: ">=2.5"}
   # Whether a failure on the emulator is the emulator's. It needs hipcc.
   instructions:
     gpus: 2
@@ -364,7 +382,7 @@ matrix:
   companions: [all]
 
 release:
-  suites: [smoke, core, gloo, gpu, multi-gpu]
+  suites: [smoke, core, gloo, gpu, gpu-core, operators, models, multi-gpu]
 
 bot:
   merge_rules:

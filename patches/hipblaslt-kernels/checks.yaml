@@ -1,6 +1,17 @@
 format: 1
 checks:
   - name: asks-the-loaded-library
+    patch: only-with-kernels
     shows: Both ways into hipBLASLt ask it, and Debian's says yes for gfx90a and gfx1100, and no for gfx942.
     toolchain: debian-rocm7.2
     script: [ask_hipblaslt.py]
+  - name: handle-follows-the-stream
+    patch: handle-per-stream
+    shows: The function that gives out hipBLASLt's handle asks for the current stream.
+    toolchain: debian-rocm7.2
+    compile:
+      source: aten/src/ATen/hip/CublasHandlePool.cpp
+      flags: [-DHIPBLAS_V2, -O0]
+      look_at: ir
+      function: getCurrentCUDABlasLtHandle
+      has: [getCurrentHIPStream]

@@ -14,6 +14,11 @@ class Emulator(Section, frozen=True):
     gpus: Annotated[int, Meta(ge=1, le=8)] = 1
     program: str = ""  # default: rocjitsu on the PATH, or in ROCm
 
+    @property
+    def processor(self) -> str:
+        """Such as gfx942, with which the model's name starts."""
+        return self.model.partition("_")[0]
+
 
 class LeftOut(Section, frozen=True):
     tests: Annotated[tuple[str, ...], Meta(min_length=1)]  # patterns for test ids

@@ -62,6 +62,7 @@ class Suite(Section, frozen=True):
     retries: Count = 0
     min_tests: Count = 1  # fewer that ran is a failure
     compiler: bool | UnsetType = UNSET  # a GPU suite that needs the toolchain's, and so sees its ROCm too
+    families: bool | UnsetType = UNSET  # the report and the notes count its tests by their class
 
     def __post_init__(self) -> None:
         require_requirements(self.requirements)

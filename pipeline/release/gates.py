@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pipeline.project.loading import Project
 from pipeline.project.suites import Suite
 from pipeline.release.candidate import ReleaseCandidate
-from pipeline.suites.results import MOST_LEFT_OUT, OUTDATED
+from pipeline.suites.results import MOST_LEFT_OUT, OUTDATED, SuiteResult
 from pipeline.suites.run import choose_suites
 from pipeline.wheel import rocm
 from pipeline.wheel.provenance import Provenance
@@ -49,16 +49,43 @@ def objections(
 
 
 def missing_gpu_results(candidate: ReleaseCandidate) -> list[str]:
-    """Such as "gpu on gfx90a": each suite that needs GPUs, on each architecture of the wheel."""
-    on_hardware = (each for each in candidate.suites if each.counts_as_run and not each.emulated)
-    ran = {(each.suite, gpu.partition(":")[0]) for each in on_hardware for gpu in each.gpus}
+    """Such as "gpu on gfx90a"."""
+    return [f"{name} on {processor}" for name, processor in _without_hardware_result(candidate)]
+
+
+def _without_hardware_result(candidate: ReleaseCandidate) -> list[tuple[str, str]]:
+    """Each suite that needs GPUs, with each architecture of the wheel on which it has not run."""
+    ran = _where_run(each for each in candidate.suites if each.counts_as_run and not each.emulated)
     processors = dict.fromkeys(arch.partition(":")[0] for arch in candidate.audit.asked)
     return [
-        f"{name} on {processor}"
+        (name, processor)
         for name, suite in required_suites(candidate.project).items()
         for processor in processors
         if suite.gpus and (name, processor) not in ran
     ]
+
+
+def _where_run(results: Iterable[SuiteResult]) -> set[tuple[str, str]]:
+    return {(each.suite, gpu.partition(":")[0]) for each in results for gpu in each.gpus}
+
+
+def _emulator_objections(candidate: ReleaseCandidate) -> Iterator[str]:
+    """A waiver says that there is no hardware. An emulator needs none."""
+    config = candidate.project.config
+    ran = _where_run(each for each in candidate.suites if each.emulated and each.status != "not-run")
+    for name, processor in _without_hardware_result(candidate):
+        devices = [
+            device
+            for device, spec in config.devices.items()
+            if spec.emulator
+            and spec.emulator.processor == processor
+            and spec.emulator.gpus >= config.suites[name].gpus
+        ]
+        if devices and (name, processor) not in ran:
+            yield (
+                f"the waiver does not cover the emulated {processor}; "
+                f"run `torchfork test WHEEL --device {devices[0]} --suite {name}`"
+            )
 
 
 def _check_objections(candidate: ReleaseCandidate, stated: Provenance) -> Iterator[str]:
@@ -101,7 +128,9 @@ def _test_objections(candidate: ReleaseCandidate, waiver: str) -> Iterator[str]:
             and not (waiver and project.config.suites[name].gpus)
         ):
             yield f"suite {name}: {OUTDATED}"
-    if not waiver and (missing := missing_gpu_results(candidate)):
+    if waiver:
+        yield from _emulator_objections(candidate)
+    elif missing := missing_gpu_results(candidate):
         emulated = sorted(
             {each.suite for each in candidate.suites if each.emulated and each.status != "not-run"}
         )

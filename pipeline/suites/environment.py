@@ -44,13 +44,18 @@ class Environment:
         *,
         cwd: Path,
         env: Mapping[str, str],
+        writable: Sequence[Path] = (),
         timeout: float | None = None,
     ) -> process.Finished:
         path = f"{self.python.parent}:{self.toolchain.environment()['PATH']}"
         command: process.Command = [self.python, "-u", self.folder / "inside" / name, argument]
+        env = {"PATH": path, **env}
         return self.device.run(
-            Job(self.toolchain, command, cwd, self.shared, {"PATH": path, **env}, timeout=timeout)
+            Job(self.toolchain, command, cwd, self.shared, env, writable=writable, timeout=timeout)
         )
+
+    def packages(self) -> list[str]:
+        return sorted(each.stem for each in self.folder.glob("venv/lib/*/site-packages/*.dist-info"))
 
     def probe(self, env: Mapping[str, str]) -> Abilities:
         answer = self.folder / "abilities.json"

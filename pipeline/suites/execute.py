@@ -12,6 +12,7 @@ import msgspec
 from pipeline.project.suites import Selection, Suite
 from pipeline.suites.environment import Environment
 from pipeline.suites.results import LEFT_OUT, TestResult
+from pipeline.support.console import say
 from pipeline.support.errors import Failed
 from pipeline.support.process import DISK_FULL, Finished, disk_full
 from pipeline.support.shards import WHOLE, Shard
@@ -36,11 +37,16 @@ class FileRun:
     selection: Selection
     file: Path
     output: Path
+    journal: Path
     shard: Shard = WHOLE
 
     def run(self, only: Collection[str] | None = None) -> dict[str, TestResult]:
-        """All the chosen tests, or those of them in `only`."""
-        remaining, results = self._one_process(only)
+        """All the chosen tests, or those of them in `only`, but for those that the journal has already."""
+        remaining, results = _progress(_read_events(self.journal))
+        if results:
+            say(f"  going on after {len(results)} tests of an interrupted run")
+        else:
+            remaining, results = self._one_process(only)
         while remaining := [test for test in remaining if test not in results]:
             _, new = self._one_process(remaining)
             if new.keys().isdisjoint(remaining):  # another process would get no further
@@ -56,8 +62,6 @@ class FileRun:
     def _one_process(self, only: Collection[str] | None) -> tuple[list[str], dict[str, TestResult]]:
         """The tests that the process set out to run, and its results."""
         finished, events = self._start(only)
-        found = [test for event in events for test in event.found]
-        results = {event.result.test: event.result for event in events if event.result}
         last = next((event for event in reversed(events) if event.begin), None)
         if last is None:
             raise Failed(
@@ -66,13 +70,19 @@ class FileRun:
         unfinished = not any(event.finished for event in events)
         if finished.code or unfinished:
             message, words = self._cause_of_death(finished, last.offset)
-            results |= {test: TestResult(test, "failed", message, words) for test in last.begin}
-        return found, results
+            deaths = [_Event(result=TestResult(test, "failed", message, words)) for test in last.begin]
+            self._append(msgspec.json.Encoder().encode_lines(deaths))
+            events += deaths
+        return _progress(events)
+
+    def _append(self, lines: bytes) -> int:
+        """Gives the journal's size. A kill can cut its last line short, so a new one is begun."""
+        with self.journal.open("ab") as journal:
+            journal.write(b"\n" + lines)
+            return journal.tell()
 
     def _start(self, only: Collection[str] | None) -> tuple[Finished, list[_Event]]:
-        folder = self.environment.folder
-        journal = folder / "events.jsonl"
-        journal.write_bytes(b"")
+        folder, start = self.environment.folder, self._append(b"")
         device = self.environment.device.spec
         plan = {
             "file": str(self.file),
@@ -84,7 +94,7 @@ class FileRun:
             "timeout": self._timeout,
             "own_process": bool(self.selection.own_process),
             "leave_out": [[each.tests, each.but, LEFT_OUT + each.reason] for each in device.leave_out],
-            "events": str(journal),
+            "events": str(self.journal),
             "output": str(self.output),
         }
         (folder / "plan.json").write_bytes(msgspec.json.encode(plan))
@@ -93,14 +103,11 @@ class FileRun:
             folder / "plan.json",
             cwd=self.file.parent,
             env={"TORCHFORK_TIMEOUT": f"{self._timeout:g}", **self.suite.env},
+            writable=[self.journal.parent],
         )
         if DISK_FULL in finished.output:
             raise disk_full()
-        events = []
-        for line in journal.read_bytes().splitlines():
-            with suppress(msgspec.DecodeError):  # a kill can cut the last line short
-                events.append(msgspec.json.decode(line, type=_Event))
-        return finished, events
+        return finished, _read_events(self.journal, start)
 
     def _cause_of_death(self, finished: Finished, offset: int) -> tuple[str, str]:
         with self.output.open("rb") as output:
@@ -114,6 +121,21 @@ class FileRun:
         with suppress(ValueError):
             return f"Crash: killed by {signal.Signals(number).name}{_place(printed)}", words
         return f"Crash: the process exited with {code}", words
+
+
+def _read_events(journal: Path, start: int = 0) -> list[_Event]:
+    events = []
+    with suppress(FileNotFoundError), journal.open("rb") as lines:
+        lines.seek(start)
+        for line in lines:
+            with suppress(msgspec.DecodeError):
+                events.append(msgspec.json.decode(line, type=_Event))
+    return events
+
+
+def _progress(events: list[_Event]) -> tuple[list[str], dict[str, TestResult]]:
+    found = dict.fromkeys(test for event in events for test in event.found)
+    return list(found), {event.result.test: event.result for event in events if event.result}
 
 
 def _place(dump: str) -> str:

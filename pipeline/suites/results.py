@@ -50,6 +50,14 @@ class Counts(msgspec.Struct, frozen=True):
     flaky: int = 0
     skipped: int = 0
 
+    @classmethod
+    def of(cls, tests: Iterable[TestResult]) -> "Counts":
+        return cls(**Counter(str(each.state) for each in tests))
+
+    @classmethod
+    def total(cls, parts: Iterable["Counts"]) -> "Counts":
+        return cls(*map(sum, zip(*map(astuple, parts), strict=True)))
+
     @property
     def ran(self) -> int:
         return self.passed + self.failed + self.known + self.flaky
@@ -81,6 +89,7 @@ class SuiteResult(WheelResult, frozen=True, dict=True):
     emulator: str = ""  # its name and version
     settings: dict[str, str] = msgspec.field(default_factory=dict)  # of ROCm's runtime and RCCL
     left_out: dict[str, int] = msgspec.field(default_factory=dict)  # skipped tests, by the device's reason
+    families: dict[str, Counts] = msgspec.field(default_factory=dict)  # where the suite asks for them
     torch_sha256: str = ""  # of the torch wheel that a companion ran with
     device_definition: str = ""  # from `device_key`
     cleared: tuple[str, ...] | None = (
@@ -160,6 +169,13 @@ class SuiteResult(WheelResult, frozen=True, dict=True):
         lines += [f"  {count} left out: {reason}" for reason, count in self.left_out.items()]
         lines += [f"  passes now, so take it off the known failures: {test}" for test in self.now_passing]
         return "\n".join(lines)
+
+
+def by_family(tests: Iterable[TestResult]) -> dict[str, Counts]:
+    families = defaultdict(list)
+    for each in tests:
+        families[each.test.partition("::")[0].rpartition(".")[2]].append(each)
+    return {name: Counts.of(own) for name, own in sorted(families.items())}
 
 
 def judge(counts: Counts, min_tests: int) -> tuple[Status, str]:
@@ -250,9 +266,8 @@ def _as_it_counts_now(result: SuiteResult, project: Project) -> SuiteResult:
         or (same_device and result.definition == definition_key(project, suite))
     ):
         return result
-    return replace(
-        result, status="not-run", reason=OUTDATED, counts=Counts(), known=(), flaky=(), now_passing=()
-    )
+    outdated = replace(result, status="not-run", reason=OUTDATED)
+    return replace(outdated, counts=Counts(), families={}, known=(), flaky=(), now_passing=())
 
 
 def _rank(result: SuiteResult) -> tuple[bool, str]:
@@ -264,7 +279,7 @@ def _join(by_shard: dict[Shard, SuiteResult]) -> SuiteResult:
     first, count = shards[0], shards[0].shard[1]
     if count == 1:
         return first
-    counts = Counts(*map(sum, zip(*(astuple(shard.counts) for shard in shards), strict=True)))
+    counts = Counts.total(shard.counts for shard in shards)
     status, reason = judge(counts, first.min_tests)
     if not counts.failed:
         absent = [str(number) for number in range(1, count + 1) if (number, count) not in by_shard]
@@ -281,6 +296,10 @@ def _join(by_shard: dict[Shard, SuiteResult]) -> SuiteResult:
         finished=max(shard.finished for shard in shards),
         seconds=sum(shard.seconds for shard in shards),
         counts=counts,
+        families={
+            name: Counts.total(shard.families.get(name, Counts()) for shard in shards)
+            for name in sorted({name for shard in shards for name in shard.families})
+        },
         failures=sum((shard.failures for shard in shards), ()),
         known=sum((shard.known for shard in shards), ()),
         flaky=sum((shard.flaky for shard in shards), ()),

@@ -18,7 +18,7 @@ from pipeline.suites.results import (
     Counts,
     SuiteResult,
     TestMessage,
-    definition_key,
+    by_family,
     device_key,
     judge,
     standing_failures,
@@ -58,13 +58,11 @@ def run_suites(
     torch: Path | None = None,
 ) -> list[SuiteResult]:
     suites = choose_suites(project, names)
-    definitions = {name: definition_key(project, suite) for name, suite in suites.items()}  # before any edit
     with under_test(wheel, project, toolchain, device, repo, torch) as tested:
-        sha256 = sha256_of(wheel)
         found = []
         for name, suite in suites.items():
             outcome = tested.run_suite(name, suite, shard)
-            found.append(_store(_result(outcome, tested, sha256, definitions[name]), outcome, results))
+            found.append(_store(_result(outcome, tested), outcome, results))
         return found
 
 
@@ -93,9 +91,9 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definition: str) -> SuiteResult:
+def _result(outcome: SuiteOutcome, tested: WheelUnderTest) -> SuiteResult:
     tests = outcome.tests.values()
-    counts = Counts(**Counter(str(each.state) for each in tests))
+    counts = Counts.of(tests)
     status, reason = judge(counts, outcome.suite.min_tests if outcome.shard == WHOLE else 1)
     declined = [each for each in tests if each.state == "skipped" and each.test.endswith(IMPORT)]
     if outcome.unmet_need:
@@ -119,7 +117,7 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
     return SuiteResult(
         format=1,
         wheel=tested.wheel.path.name,
-        sha256=sha256,
+        sha256=tested.wheel.sha256,
         torch_sha256=against.sha256 if against else "",
         suite=outcome.name,
         status=status,
@@ -128,7 +126,7 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
         finished=_now(),
         gpus=outcome.gpus,
         shard=outcome.shard,
-        definition=definition,
+        definition=outcome.definition,
         min_tests=outcome.suite.min_tests,
         seconds=round(outcome.seconds, 1),
         counts=counts,
@@ -142,6 +140,7 @@ def _result(outcome: SuiteOutcome, tested: WheelUnderTest, sha256: str, definiti
         settings=outcome.device.settings(outcome.suite.env),
         left_out=dict(Counter(each.removeprefix(LEFT_OUT) for each in left_out)),
         device_definition=device_key(outcome.device.spec),
+        families=by_family(tests) if outcome.suite.families else {},
         cleared=tuple(each.test for each in tests if each.state in ("passed", "flaky", "known")),
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from pipeline.project.document import read_document
@@ -14,6 +15,7 @@ from pipeline.suites.execute import FileRun
 from pipeline.suites.results import TestResult
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
+from pipeline.support.files import key_of
 from pipeline.support.shards import Shard
 from pipeline.wheel.gpu_archs import GpuArch, covers, parse_archs
 
@@ -48,21 +50,27 @@ class SuiteRun:
     known: Sequence[KnownFailure]
     shard: Shard
     output: Path
+    journals: Path  # a folder that outlives an interrupted run
 
     def run_file(
         self, selection: Selection, file: Path, only: Collection[str] | None
     ) -> dict[str, TestResult]:
         say(f"  {selection.path}")
-        runner = FileRun(self.environment, self.suite, selection, file, self.output, self.shard)
-        results = runner.run(only)
-        for _ in range(self.suite.retries):
+
+        def run(attempt: int, tests: Collection[str] | None) -> dict[str, TestResult]:
+            journal = self.journals / key_of(to_builtins(selection), attempt, tests and sorted(tests))
+            runner = FileRun(self.environment, self.suite, selection, file, self.output, journal, self.shard)
+            return runner.run(tests)
+
+        results = run(0, only)
+        for attempt in range(1, self.suite.retries + 1):
             # An id such as `file::(import)` names a step, not a test that could be run again.
             again = [
                 each.test for each in results.values() if self._unexpected(each) and not is_step(each.test)
             ]
             if not again:
                 break
-            for test, retried in runner.run(again).items():
+            for test, retried in run(attempt, again).items():
                 if test in again and retried.state == "passed":
                     results[test] = replace(results[test], state="flaky")
         return {

@@ -1,5 +1,6 @@
 """A wheel under test: its environments, its test files, and one suite's run on them."""
 
+import shutil
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -7,17 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from msgspec import to_builtins
+
 from pipeline.project.loading import Project
 from pipeline.project.sets import in_range
 from pipeline.project.suites import SMOKE, KnownFailure, Suite
 from pipeline.suites.environment import Abilities, Environment, install
-from pipeline.suites.results import TestResult
+from pipeline.suites.results import TestResult, definition_key
 from pipeline.suites.sources import TestFiles
 from pipeline.suites.suite import SuiteRun, applicable_failures, read_known_failures, unmet_need
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput, MachineLacks
-from pipeline.support.files import key_of, sha256_of
-from pipeline.support.folders import scratch_folder
+from pipeline.support.files import key_of, locked, sha256_of
+from pipeline.support.folders import home, scratch_folder
 from pipeline.support.shards import WHOLE, Shard
 from pipeline.toolchain import Toolchain, provider_of
 from pipeline.toolchain.devices import Device
@@ -31,6 +34,7 @@ class SuiteOutcome:
 
     name: str
     suite: Suite
+    definition: str  # from `definition_key`
     shard: Shard
     output: Path
     device: Device
@@ -56,6 +60,10 @@ class WheelUnderTest:
         self.wheel, self._wheels = wheels[0], wheels
         self.toolchain = toolchain
         self._provider = partial(provider_of, project, toolchain.name)
+        # Before the files are copied, so that an edit in between outdates the result.
+        self._definitions = {
+            name: definition_key(project, each) for name, each in project.config.suites.items()
+        }
         self._device = device
         self._files = files
         self._known = read_known_failures(project.root)
@@ -67,7 +75,7 @@ class WheelUnderTest:
         output = self._files.folder / f"{name}.log"
         output.touch()
         device = self._device if suite.gpus else self._device.for_cpu_tests()
-        outcome = SuiteOutcome(name, suite, shard, output, device)
+        outcome = SuiteOutcome(name, suite, self._definitions[name], shard, output, device)
         # What a user has, who gets ROCm from pip.
         is_bare = (name == SMOKE or bool(suite.gpus)) and not suite.compiler
         is_bare &= any(wheel.runtime_provenance for wheel in self._wheels)
@@ -97,12 +105,19 @@ class WheelUnderTest:
         files = self._files.locate(selections)
         known = applicable_failures(self._known, version, gpus or built_for, device.name)
         environment = replace(self._environment(suite.requirements, is_bare), device=device)
-        run = SuiteRun(suite, environment, known, shard, output)
+        inputs = key_of(
+            [each.sha256 for each in self._wheels],
+            [outcome.definition, [sha256_of(file) for file in files], shard],
+            [self.toolchain.key, environment.packages()],
+            [device.name, to_builtins(device.spec), device.settings(suite.env), outcome.emulator, gpus],
+        )
         say(f"Running suite {name}")
         started = time.monotonic()
         tests: dict[str, TestResult] = {}
-        for selection, file in zip(selections, files, strict=True):
-            tests |= run.run_file(selection, file, only)
+        with _kept_until_done(f"suite-{inputs}") as journals:
+            run = SuiteRun(suite, environment, known, shard, output, journals)
+            for selection, file in zip(selections, files, strict=True):
+                tests |= run.run_file(selection, file, only)
         return replace(outcome, tests=tests, known=known, seconds=time.monotonic() - started)
 
     def _abilities(self, suite: Suite, device: Device, is_bare: bool) -> Abilities:
@@ -124,6 +139,15 @@ class WheelUnderTest:
                 self._wheels, requirements, self._toolchain(is_bare), self._files.folder / key[1]
             )
         return self._environments[key]
+
+
+@contextmanager
+def _kept_until_done(name: str) -> Iterator[Path]:
+    """Only an interrupted run leaves it behind, so a run that ended is never taken for a new one."""
+    with locked(home("locks", name), "the same suite and wheel"):
+        (folder := home("tmp", name)).mkdir(parents=True, exist_ok=True)
+        yield folder
+        shutil.rmtree(folder)
 
 
 @contextmanager

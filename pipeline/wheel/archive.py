@@ -51,6 +51,10 @@ class Wheel:
         except (KeyError, *UNREADABLE_MEMBER):
             return b""
 
+    @cached_property
+    def sha256(self) -> str:
+        return sha256_of(self.path)
+
     @property
     def is_torch(self) -> bool:
         """By its name or its content. Any other wheel goes beside a torch, as Triton does."""

@@ -1,9 +1,12 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
+from pipeline.suites.results import Counts
 from pipeline.support.folders import scratch_folder
 from tests.helpers import write_files
+from tests.release.conftest import CONFIG
 from tests.wheel.wheels import bundle
 
 
@@ -187,3 +190,21 @@ def test_two_lists_of_gpus_never_share_a_version(desk, library):
     code = library("libtorch_hip.so", fatbin=bundle("gfx942"))
     other = desk.wheel(archs=["gfx942"], files={"torch/lib/libtorch_hip.so": code})
     assert "the torch for gfx90a has this version too" in desk.release(other, code=1)
+
+
+def test_a_waiver_does_not_cover_an_emulator_of_that_gpu(desk):
+    devices = {
+        "other": {"emulator": {"model": "gfx942_cdna3"}},
+        "own": {"emulator": {"model": "gfx90a_cdna2"}},
+    }
+    write_files(Path(), {"fork.yaml": yaml.safe_dump(CONFIG | {"devices": devices})})
+    wheel = desk.wheel()
+    desk.checked()
+    desk.tested(wheel, "smoke")
+    desk.tested(wheel, "gpu", gpus=("gfx942",), emulated=True)
+    assert "--device own --suite gpu" in desk.release(wheel, "--waive-gpu", "None.", channel="stable", code=1)
+
+    families = {"Fourier": Counts(passed=3, flaky=1, known=2, skipped=7)}
+    desk.tested(wheel, "gpu", gpus=("gfx90a",), emulated=True, families=families)
+    text = notes(desk.release(wheel, "--waive-gpu", "None.", channel="stable"))
+    assert "on emulated gfx90a, by family" in text and "| Fourier | 4 | 0 | 2 | 7 |" in text

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -268,3 +269,28 @@ def test_a_subtest_that_fails_only_on_the_fork_is_new_and_is_no_known_failure(ru
     assert run(base)[0] == 0
     code, output, _ = run(torch_wheel("worst = 2"), "--base", base)
     assert (code, output["triage"]["new"]) == (1, ["m.T::test_a"])
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_killed_run_goes_on_where_it_was_unless_its_tests_have_changed(tmp_path, capsys, edited):
+    def counted(name, then="pass"):
+        return f"print({name!r}, end='', file=open({str(tmp_path / 'ran')!r}, 'a')); {then}"
+
+    (tmp_path / "first").touch()
+    pid = f"int(open({str(tmp_path / 'pid')!r}).read())"
+    kill = f"os.path.exists({str(tmp_path / 'first')!r}) and (os.kill({pid}, 9), os._exit(1))"
+    tests = source(a=counted("a", "os.abort()"), b=counted("b"), c=counted("c", kill), d=counted("d"))
+    project({"s": own("t", families=True)}, t=tests)
+    words = ["test", str(torch_wheel()), "--toolchain", "host", "--json"]
+    with subprocess.Popen([sys.executable, "-m", "pipeline", *words]) as first:
+        (tmp_path / "pid").write_text(str(first.pid))
+    assert first.returncode == -9
+    (tmp_path / "first").unlink()
+    if edited:
+        write_files("suites", {"helper.py": ""})
+
+    assert main(words) == 1
+    [result] = json.loads(capsys.readouterr().out)["suites"]
+    assert result["families"] == {"T": {"passed": 3, "failed": 1, "known": 0, "flaky": 0, "skipped": 0}}
+    assert (tmp_path / "ran").read_text() == "abc" + ("abcd" if edited else "cd")
+    assert len(list(home("tmp").iterdir())) == edited  # the progress of the tests as they were

@@ -1,6 +1,7 @@
 """One file's run, in real processes that really crash and hang."""
 
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -26,7 +27,9 @@ def run(environment, tmp_path):
     def run_source(source, shard=(1, 1), known=(), include=(), exclude=(), **settings):
         (tmp_path / "m.py").write_text(HEAD + textwrap.dedent(source))
         selection = Selection(file="m.py", include=include, exclude=exclude)
-        suite_run = SuiteRun(Suite((selection,), **settings), environment, known, shard, tmp_path / "log")
+        journals = Path(tempfile.mkdtemp(dir=tmp_path))
+        suite = Suite((selection,), **settings)
+        suite_run = SuiteRun(suite, environment, known, shard, tmp_path / "log", journals)
         return suite_run.run_file(selection, tmp_path / "m.py", None)
 
     return run_source

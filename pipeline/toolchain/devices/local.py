@@ -20,9 +20,10 @@ class Job:
     toolchain: Toolchain
     command: Command
     cwd: Path
-    folder: Path  # the only one that it may write to
+    folder: Path  # it may write only here and to `writable`
     env: Mapping[str, str] = field(default_factory=dict)
     readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
     timeout: float | None = None
 
 
@@ -60,7 +61,7 @@ class Device:
             cwd=job.cwd,
             env=job.env,
             readable=job.readable,
-            writable=[job.folder],
+            writable=[job.folder, *job.writable],
             timeout=job.timeout,
             check=False,
         )

@@ -43,7 +43,9 @@ def _script(job: Job, started: Path) -> str:
     basics = {name: value for name, value in job.toolchain.environment().items() if name not in GPU_CHOICE}
     allotted = " ".join(f'${{{name}+"{name}=${name}"}}' for name in GPU_CHOICE)  # by the scheduler
     limit = f"timeout --kill-after=10 {job.timeout:g} " if job.timeout else ""
-    words = job.toolchain.host_command(job.command, Access(job.cwd, job.readable, [job.folder]))
+    words = job.toolchain.host_command(
+        job.command, Access(job.cwd, job.readable, [job.folder, *job.writable])
+    )
     return (
         f"cd {shlex.quote(str(job.cwd))} && : > {shlex.quote(str(started))} &&\n"
         f"exec {limit}env -i {settings(basics)} {allotted} {settings(dict(job.env))} "

@@ -1,0 +1,89 @@
+"""What to compare, for operators of which two right results may differ."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from operator_samples import Sample
+from torch.nn import functional
+
+Tensor = torch.Tensor
+
+
+def drawn_in_place(method: str, *args: float) -> "Callable[[Tensor], Tensor]":
+    return lambda ones: getattr(ones.detach().clone(), method)(*args)
+
+
+def dropped(function: "Callable[..., Tensor]", dimensions: int) -> "Callable[[Tensor], Tensor]":
+    """Each value is a channel of its own, and so a draw of its own."""
+    return lambda ones: function(ones.view(1, -1, *[1] * dimensions), 0.3, training=True)
+
+
+# Each makes one independent draw for every element of a tensor of ones.
+DRAWS: "dict[str, Callable[[Tensor], Tensor]]" = {
+    "bernoulli": lambda ones: torch.bernoulli(ones * 0.25),
+    "cauchy": drawn_in_place("cauchy_", 1, 2),
+    "exponential": drawn_in_place("exponential_", 2),
+    "geometric": drawn_in_place("geometric_", 0.25),
+    "log_normal": drawn_in_place("log_normal_", 0.5, 0.5),
+    "multinomial": lambda ones: torch.multinomial(ones[:8].detach().cumsum(0), len(ones), replacement=True),
+    "normal": lambda ones: (
+        drawn_in_place("normal_", 1, 2)(ones) if ones.is_complex() else torch.normal(ones, 2 * ones)
+    ),
+    "rand_like": torch.rand_like,
+    "randint": lambda ones: torch.randint(3, 11, ones.shape, dtype=ones.dtype, device=ones.device),
+    "randint_like": lambda ones: torch.randint_like(ones, 3, 11),
+    "randn": lambda ones: torch.randn(ones.shape, dtype=ones.dtype, device=ones.device),
+    "randn_like": torch.randn_like,
+    "uniform": drawn_in_place("uniform_", -1, 3),
+    "nn.functional.alpha_dropout": dropped(functional.alpha_dropout, 0),
+    "nn.functional.dropout": dropped(functional.dropout, 0),
+    "nn.functional.dropout2d": dropped(functional.dropout2d, 2),
+    "nn.functional.dropout3d": dropped(functional.dropout3d, 3),
+    "nn.functional.rrelu": lambda ones: functional.rrelu(-ones, training=True),
+}
+
+
+def shape_alone(result: Tensor, sample: Sample) -> Any:
+    return result.shape
+
+
+def values_alone(result: Any, sample: Sample) -> Any:
+    """Equal values may come with any of their indices."""
+    return result if isinstance(result, Tensor) else result[0]
+
+
+def from_singular_vectors(transposed: bool) -> "Callable[[Any, Sample], Any]":
+    def product(result: Any, sample: Sample) -> Any:
+        left, values, right = result
+        right, rank = right if transposed else right.mH, values.shape[-1]
+        return (left[..., :rank] * values.unsqueeze(-2)) @ right[..., :rank, :]
+
+    return product
+
+
+def from_eigenvectors(result: Any, sample: Sample) -> Any:
+    values, vectors = (each.cpu() for each in result)
+    return (vectors * values.unsqueeze(-2)) @ vectors.inverse()
+
+
+# The database's own function for gradients is used, unless the name is here.
+COMPARABLE: "dict[str, Callable[[Any, Sample], Any]]" = {
+    **dict.fromkeys(["empty", "empty_like", "empty_permuted", "empty_strided"], shape_alone),
+    **dict.fromkeys(["new_empty", "new_empty_strided", "resize_", "resize_as_"], shape_alone),
+    **dict.fromkeys(["sort", "topk", "kthvalue", "mode", "median", "nanmedian"], values_alone),
+    **dict.fromkeys(["svd", "svd_lowrank", "pca_lowrank"], from_singular_vectors(transposed=False)),
+    "linalg.svd": from_singular_vectors(transposed=True),
+    **dict.fromkeys(["linalg.eig", "linalg.eigh"], from_eigenvectors),
+}
+
+# Factors on the tolerance, for results that are ill-conditioned or that a GPU approximates.
+LOOSE: "dict[str, float]" = {}
+
+
+def with_comparable_result(entry: Any, sample: Sample, device: str) -> "tuple[Any, Any]":
+    """What has a well-defined gradient, and what has a well-defined value."""
+    result = entry(*sample.args, **sample.kwargs)
+    if entry.name in COMPARABLE:
+        return (COMPARABLE[entry.name](result, sample),) * 2
+    return sample.for_gradient(result), result
