@@ -345,7 +345,7 @@ devices:
       NCCL_RAS_ENABLE: 0
       RCCL_MSCCL_ENABLE: 0
       RCCL_MSCCLPP_ENABLE: 0
-    leave_out:
+    leave_out: &left-out-on-emulators
       - reason: can stall the emulator, probably as suites/instructions/waiting_stream.hip does
         tests: ["distributed.test_c10d_nccl.DistributedDataParallelTest::*"]
       - reason: too slow on an emulator
@@ -375,6 +375,16 @@ devices:
           "distributed.test_c10d_nccl.*::test_all_reduce_coalesced_nccl",
           "distributed.test_c10d_spawn_nccl.*::test_all_to_all*",
           "distributed.test_nccl.*::test_*_cuda_float32"]
+  emulated-radeon:
+    emulator: {model: gfx1100_w7900}
+    slowness: 2
+    env:
+      TORCHFORK_MOST_ELEMENTS: 4096
+      HSA_CO_DMACOPY_SIZE: 2000000000
+      HSA_ENABLE_SDMA: 1
+      HSA_NO_SCRATCH_RECLAIM: 1
+      HSA_DISABLE_IMAGE: 1  # the model has no tile configuration, and ROCm's image code then aborts
+    leave_out: *left-out-on-emulators
 
 matrix:
   lines: ["2.6"]
