@@ -1,10 +1,11 @@
-"""Replay real backports, and count for each step how often it gives what the maintainers committed.
+"""Replay real backports, and count how often what lands, or a choice, is what the maintainers committed.
 
 usage: backports.py CLONES [CASES.tsv]
 
 CLONES holds a clone of each repository that the cases name, as OWNER+NAME or OWNER+NAME/repo.
 A `conflict` case stops `git cherry-pick`, and a `clean` one does not. A result is right if it equals the
-maintainers' tree, white space aside; Python must also keep its structure.
+maintainers' tree, white space aside; Python must also keep its structure. It makes no search for
+prerequisites.
 """
 
 import ast
@@ -16,7 +17,9 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from pipeline.patching.landing import change_from_commit, files_between, land
+from pipeline.patching.land.commits import change_from_commit, files_between
+from pipeline.patching.land.series import UNEXPLAINED
+from pipeline.patching.resolve.series import land_or_resolve
 from pipeline.support.git import Repository
 
 
@@ -38,31 +41,30 @@ def without_layout(path: str, content: bytes | None) -> object:
     return content and b"".join(content.split()), [type(node).__name__ for node in nodes]
 
 
-def replay(repo: Repository, case: dict[str, str]) -> tuple[str, str]:
-    """The boldest step that the case needs, and how it ends."""
-    change = change_from_commit(repo, case["original"])
-    landing = land(repo, case["onto"], [change], accept_suggestions=True, explain=False)
-    if landing.commit is None:
-        return "markers", "stopped"
-    is_right = all(
+def is_right(repo: Repository, backport: str, commit: str) -> bool:
+    return all(
         file.old_path == file.new_path
-        and len(
-            {
-                repr(without_layout(str(file.new_path), repo.read(str(blob))))
-                for blob in (file.old_blob, file.new_blob)
-            }
-        )
-        == 1
         and file.new_mode != "160000"
-        for file in files_between(repo, case["backport"], landing.commit)
+        and without_layout(file.path, repo.read(str(file.old_blob)))
+        == without_layout(file.path, repo.read(str(file.new_blob)))
+        for file in files_between(repo, backport, commit)
     )
-    return str(landing.patches[0].step), "right" if is_right else "wrong"
+
+
+def replay(repo: Repository, case: dict[str, str]) -> str:
+    landing = land_or_resolve(repo, case["onto"], [change_from_commit(repo, case["original"])], UNEXPLAINED)
+    if landing.commit:
+        return "landed rightly" if is_right(repo, case["backport"], landing.commit) else "landed wrongly"
+    for rank, choice in enumerate(landing.patches[0].choices):
+        if is_right(repo, case["backport"], choice.commit):
+            return "a later choice is right" if rank else "the first choice is right"
+    return "no choice is right"
 
 
 def main(clones: str, cases_file: str = str(Path(__file__).with_suffix(".tsv"))) -> None:
     with open(cases_file, newline="") as file:
         cases = list(csv.DictReader(file, delimiter="\t"))
-    counts: Counter[tuple[str, str, str]] = Counter()
+    counts: Counter[tuple[str, str]] = Counter()
     slowest = 0.0
     with tempfile.TemporaryDirectory() as scratch:
         repos = {
@@ -70,13 +72,11 @@ def main(clones: str, cases_file: str = str(Path(__file__).with_suffix(".tsv")))
         }
         for case in cases:
             started = time.process_time()
-            step, outcome = replay(repos[case["repo"]], case)
+            outcome = replay(repos[case["repo"]], case)
             slowest = max(slowest, time.process_time() - started)
-            counts[case["kind"], step, outcome] += 1
-    print(f"{'case':10}{'step':11}{'right':>6}{'wrong':>6}{'stopped':>8}")
-    for kind, step in sorted({key[:2] for key in counts}):
-        right, wrong, stopped = (counts[kind, step, outcome] for outcome in ("right", "wrong", "stopped"))
-        print(f"{kind:10}{step:11}{right:6}{wrong:6}{stopped:8}")
+            counts[case["kind"], outcome] += 1
+    for (kind, outcome), count in sorted(counts.items()):
+        print(f"{kind:10}{outcome:28}{count:5}")
     print(f"The slowest case took {slowest:.1f} s of torchfork's own CPU time.")
 
 

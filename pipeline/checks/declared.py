@@ -11,7 +11,7 @@ import msgspec
 
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
-from pipeline.patching.landing import Status
+from pipeline.patching.land.results import Status
 from pipeline.project.checks import Check, Checks
 from pipeline.project.document import read_document
 from pipeline.project.fork_yaml import Line

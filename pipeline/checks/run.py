@@ -14,7 +14,7 @@ from pipeline.checks.results import CheckResult, Conclusion, Observation, Verdic
 from pipeline.checks.trees import Side, sides_of
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
-from pipeline.patching.landing import Status
+from pipeline.patching.land.results import Status
 from pipeline.project.loading import Project
 from pipeline.support import machine
 from pipeline.support.console import say

@@ -1,19 +1,18 @@
 """`torchfork apply`: land patch files on any repository."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
-from pipeline.cli.stop_options import add_stop_options, resumes
-from pipeline.patching.landing import (
-    check_branch,
-    land,
-    landing_json,
-    landing_text,
-    move_branch,
-    user_identity,
-)
+from pipeline.cli.stop_options import add_stop_options, resumes, wishes_from
+from pipeline.maintain.commits import find_upstream_copy
+from pipeline.maintain.stop.choosing import NO_WISHES, Chooser
+from pipeline.patching.land.render import landing_json, landing_text
+from pipeline.patching.land.series import LandOptions, land_exactly
 from pipeline.patching.patchfile import read_series, tree_of
+from pipeline.patching.resolve.series import SeriesContext, land_or_resolve
+from pipeline.support.branches import check_branch, move_branch, user_identity
 from pipeline.support.errors import BadInput, Conflict
 from pipeline.support.git import Repository
 
@@ -47,14 +46,16 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.branch is not None:
         check_branch(repo, arguments.branch)
     base = repo.resolve(onto)
-    landing = land(
-        repo,
-        base,
-        read_series(arguments.paths, tree_of(repo, base), arguments.strip),
-        strict=arguments.strict,
-        accept_suggestions=arguments.accept_suggestions,
-        committer=user_identity(repo),
-    )
+    changes = read_series(arguments.paths, tree_of(repo, base), arguments.strip)
+    options = LandOptions(committer=user_identity(repo))
+    if arguments.strict:
+        landing = land_exactly(repo, base, changes, options)
+    else:
+        context = SeriesContext(
+            found_upstream=lambda each: find_upstream_copy(repo, base, each.base, each, (), repo)
+        )
+        options = replace(options, choose=Chooser(repo, wishes_from(arguments)))
+        landing = land_or_resolve(repo, base, changes, options, context)
     if landing.commit and arguments.branch:
         move_branch(repo, arguments.branch, landing.commit)
     data = {"results": [landing_json(landing, onto, repo)]}
@@ -64,8 +65,8 @@ def run(arguments: Namespace) -> Outcome:
 def _check(arguments: Namespace) -> None:
     if not arguments.paths:
         raise BadInput("Say what to apply.", "Give the PATH of a patch, a mailbox or a folder.")
-    if arguments.strict and arguments.accept_suggestions:
-        raise BadInput("--strict does not go with --accept-suggestions.", "Leave one out.")
+    if arguments.strict and wishes_from(arguments) != NO_WISHES:
+        raise BadInput("--strict does not go with --accept-suggestions, --take or --try.", "Leave one out.")
     if arguments.into and arguments.branch is not None:
         raise BadInput("--into does not go with --branch.", "Leave one out.")
     if arguments.line and not arguments.into:
@@ -81,11 +82,11 @@ def _check(arguments: Namespace) -> None:
 def _into_set(arguments: Namespace) -> Outcome:
     from pipeline.cli.resume import imported_outcome
     from pipeline.fork.series import make_fork
-    from pipeline.maintain import importing
+    from pipeline.maintain.adopt import importing
+    from pipeline.maintain.adopt.incoming import find_incoming
+    from pipeline.maintain.adopt.store import check_destination
     from pipeline.maintain.forks import up_to_set
-    from pipeline.maintain.incoming import find_incoming
-    from pipeline.maintain.progress import Importing, Incoming
-    from pipeline.maintain.store import check_destination
+    from pipeline.maintain.stop.progress import Importing, Incoming
     from pipeline.project.loading import Project
 
     project, line, target = Project.current(arguments.line), arguments.line, ""
@@ -108,6 +109,6 @@ def _into_set(arguments: Namespace) -> Outcome:
         files=tuple(files),
         strip=arguments.strip,
         strict=arguments.strict,
-        accept_suggestions=arguments.accept_suggestions,
+        wishes=wishes_from(arguments),
     )
     return imported_outcome(importing.start(project, job), "apply", target=target)

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pipeline.build.request import Request
 from pipeline.build.target import choose_archs
 from pipeline.cli.outcome import Outcome
-from pipeline.maintain.bisect import by_check, by_command
+from pipeline.maintain.review.bisect import by_check, by_command
 from pipeline.project.loading import Project
-from pipeline.release.stages import bisect_by_suite
+from pipeline.stages import bisect_by_suite
 from pipeline.support.errors import BadInput, Failed
 
 

@@ -16,7 +16,7 @@ from pipeline.cli.outcome import Outcome
 from pipeline.project.loading import TORCH, Project
 from pipeline.release.matrix import target_label, targets
 from pipeline.release.recreate import request_from_wheel
-from pipeline.release.stages import Options, Produced, produce
+from pipeline.stages import Options, TestedWheel, build_and_test_wheels
 from pipeline.support.console import say, size
 from pipeline.support.errors import BadInput, Failed, TorchforkError
 from pipeline.support.shards import parse_shard
@@ -79,7 +79,7 @@ def run(arguments: Namespace) -> Outcome:
         outcomes = [each for request in requests for each in _attempt(project, request, options)]
     else:
         request = _with_companions(project, _request(project, arguments), arguments)
-        outcomes = list(map(_present, produce(project, request, options)))
+        outcomes = list(map(_present, build_and_test_wheels(project, request, options)))
     code = next((outcome.exit_code for outcome in outcomes if outcome.exit_code), 0)
     data = {"ok": not code, "results": [outcome.data for outcome in outcomes]}
     return Outcome(data, "\n\n".join(outcome.text for outcome in outcomes), code)
@@ -116,7 +116,7 @@ def _attempt(project: Project, request: Request, options: Options) -> Iterator[O
     label = target_label(request)
     say(f"Building {label}")
     try:
-        yield from map(_present, produce(project, request, options))
+        yield from map(_present, build_and_test_wheels(project, request, options))
     except TorchforkError as error:
         say(f"error: {error}")
         data = {
@@ -127,7 +127,7 @@ def _attempt(project: Project, request: Request, options: Options) -> Iterator[O
         yield Outcome(data, f"{label} failed: {error}", error.exit_code)
 
 
-def _present(produced: Produced) -> Outcome:
+def _present(produced: TestedWheel) -> Outcome:
     wheel, verification = produced.wheel, produced.verification
     data = {
         "target": produced.target.name,

@@ -14,6 +14,7 @@ from pipeline.support.machine import disk_used
 _KINDS = {
     "builds": "the next build compiles from the start",
     "bisect": "the trees that `bisect` tested in",
+    "tries": "the trees that --try ran its command in",
     "ccache": "the compiler cache",
     "runtimes": "the next build cuts ROCm down again",
     "checks": "the checks run again",

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from pipeline.cli.outcome import Outcome
-from pipeline.maintain.branch import BRANCH, TRAILER, open_branch, opened_here
+from pipeline.maintain.edit.branch import BRANCH, TRAILER, open_branch, opened_here
 from pipeline.maintain.forks import Layer
 from pipeline.project.loading import Project
 

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pipeline.cli.edit import add_branch_options, chosen_branch
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.stop_options import reason
-from pipeline.maintain.export import Options, export
-from pipeline.patching.landing import landing_json
+from pipeline.maintain.edit.export import Options, export
+from pipeline.patching.land.render import landing_json
 from pipeline.support.errors import BadInput
 
 

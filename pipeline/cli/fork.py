@@ -5,7 +5,7 @@ from pipeline.cli.line_options import add_line_options, chosen_line, chosen_proj
 from pipeline.cli.outcome import Outcome
 from pipeline.fork.publish import check_out, push
 from pipeline.fork.series import Fork, make_fork, rebase_hint
-from pipeline.patching.landing import landing_json, landing_text
+from pipeline.patching.land.render import landing_json, landing_text
 from pipeline.support.console import abbreviated_list, warn
 from pipeline.support.errors import BadInput, Conflict
 

@@ -8,8 +8,9 @@ from pipeline.cli.outcome import Outcome
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import make_fork
 from pipeline.maintain.forks import Layer
-from pipeline.patching.landing import land, landing_text
+from pipeline.patching.land.render import landing_text
 from pipeline.patching.patchfile.writer import safe_for_git_am
+from pipeline.patching.resolve.series import land_or_resolve
 from pipeline.project.loading import Project
 from pipeline.support.errors import BadInput, Conflict, unknown_name
 from pipeline.support.files import write_atomically
@@ -44,7 +45,7 @@ def run(arguments: Namespace) -> Outcome:
         )
     base = layer.base(fork)
     changes = (change for each in chosen for change in fork.changes_of(each.name))
-    landing = land(
+    landing = land_or_resolve(
         fork.repo, base, [replace(each, message=safe_for_git_am(each.message)) for each in changes]
     )
     if landing.commit is None:

@@ -9,8 +9,8 @@ import yaml
 from pipeline.cli.outcome import Outcome
 from pipeline.fork.source import fetch_base
 from pipeline.fork.source.choice import override_source, torch_version
-from pipeline.maintain.adopt import adopt
-from pipeline.maintain.store import check_destination
+from pipeline.maintain.adopt.branch import adopt
+from pipeline.maintain.adopt.store import check_destination
 from pipeline.project.fork_yaml import Source
 from pipeline.project.loading import Project
 from pipeline.project.yamlstyle import stated_keys

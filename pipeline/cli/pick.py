@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from pipeline.cli.outcome import Outcome
-from pipeline.cli.stop_options import add_stop_options, resumes
+from pipeline.cli.stop_options import add_stop_options, resumes, wishes_from
 from pipeline.maintain.pick.backport import SEARCH_SECONDS, PickOptions
 from pipeline.maintain.pick.publish import Publisher
 from pipeline.maintain.pick.report import result_json, result_text
 from pipeline.maintain.pick.run import Destination, TargetResult, pick_onto
 from pipeline.maintain.pick.selection import Selection, select_commits
-from pipeline.patching.landing import user_identity
+from pipeline.support.branches import user_identity
 from pipeline.support.console import printable, warn
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
@@ -29,6 +31,7 @@ _DOES_NOT_GO_WITH = {
         "with_prerequisites",
         "mainline",
         "accept_suggestions",
+        "take",
     },
     "into": {"branch", "push", "open_pr"},
     "since": {"onto", "into"},
@@ -107,10 +110,10 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
     from pipeline.cli.resume import imported_outcome
-    from pipeline.maintain import importing
+    from pipeline.maintain.adopt import importing
+    from pipeline.maintain.adopt.store import check_destination
     from pipeline.maintain.pick.into import as_imported, changes_to_import, origins_of, pick_for_set
-    from pipeline.maintain.progress import Importing
-    from pipeline.maintain.store import check_destination
+    from pipeline.maintain.stop.progress import Importing
     from pipeline.project.loading import Project
 
     project, line = Project.current(arguments.line), arguments.line
@@ -134,7 +137,7 @@ def _pick_into_set(arguments: argparse.Namespace) -> Outcome:
         onto=picked.target.commit if arguments.onto else "",
         picked=changes_to_import(picked),
         origins=origins_of(selection, picked),
-        accept_suggestions=options.accept_suggestions,
+        wishes=structs.replace(options.wishes, take=()) if picked.has_prerequisites else options.wishes,
     )
     imported = importing.start(project, job)
     result = replace(result, backport=as_imported(picked, imported.layers[0].landing))
@@ -170,7 +173,7 @@ def _options(repo: Repository, arguments: argparse.Namespace) -> PickOptions:
         user_identity(repo),
         arguments.with_prerequisites,
         arguments.search_seconds,
-        arguments.accept_suggestions,
+        wishes_from(arguments),
     )
 
 

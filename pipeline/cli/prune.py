@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from pipeline.cli.outcome import Outcome
-from pipeline.maintain.prune import prune
+from pipeline.maintain.edit.prune import prune
 from pipeline.project.loading import Project
 from pipeline.support.console import table
 

@@ -3,7 +3,12 @@
 from argparse import Namespace
 
 from pipeline.cli.outcome import Outcome
-from pipeline.maintain import importing, progress, rebase, stopped, summary
+from pipeline.cli.stop_options import wishes_from
+from pipeline.maintain.adopt import importing
+from pipeline.maintain.rebase import run as rebase
+from pipeline.maintain.review import summary
+from pipeline.maintain.stop import progress
+from pipeline.maintain.stop import work_tree as stopped
 from pipeline.project.draft import drafting
 from pipeline.project.loading import Project
 from pipeline.support.errors import BadInput, Conflict
@@ -19,7 +24,7 @@ def resume(arguments: Namespace, command: str, reason: str = "") -> Outcome:
         if not project.read_only:
             stopped.forget(project)
         return Outcome({"aborted": found}, "Given up." if found else "No rebase or import is in progress.")
-    answer = stopped.Answer(arguments.skip, reason, arguments.accept_suggestions)
+    answer = stopped.Answer(arguments.skip, reason, wishes_from(arguments), arguments.back)
     with drafting(project.for_line(progress.load(project).line)) as draft:
         job = progress.load(project)
         lines = (job.move.line, job.move.new_line) if isinstance(job, progress.Rebasing) else (job.line,)
@@ -37,9 +42,9 @@ def resume(arguments: Namespace, command: str, reason: str = "") -> Outcome:
         return imported_outcome(importing.go_on(draft, job, answer), command)
 
 
-def rebased_outcome(rebased: rebase.Rebased) -> Outcome:
+def rebased_outcome(rebased: rebase.Rebased, details: bool = True) -> Outcome:
     exit_code = 0 if rebased.saved else Conflict.exit_code
-    return Outcome(summary.rebased_json(rebased), summary.rebased_text(rebased), exit_code)
+    return Outcome(summary.rebased_json(rebased), summary.rebased_text(rebased, details), exit_code)
 
 
 def imported_outcome(

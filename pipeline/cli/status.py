@@ -7,10 +7,11 @@ from pipeline.checks.results import Verification, last_verification
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.rebase import add_target_options, request_from
 from pipeline.fork.selection import DISABLED
-from pipeline.maintain import progress, rebase
-from pipeline.maintain.overview import Column, Overview, overview
-from pipeline.maintain.summary import rebased_json, rebased_text
-from pipeline.maintain.target import Request
+from pipeline.maintain.rebase import run as rebase
+from pipeline.maintain.rebase.target import Request
+from pipeline.maintain.review.overview import Column, Overview, overview
+from pipeline.maintain.review.summary import rebased_json, rebased_text
+from pipeline.maintain.stop import progress
 from pipeline.project.loading import Project
 from pipeline.support.console import table
 
@@ -25,7 +26,7 @@ def run(arguments: Namespace) -> Outcome:
     project, request = Project.current(arguments.line), request_from(arguments)
     if request != Request(request.line, None):
         preview = rebase.start(project, request, dry_run=True)
-        return Outcome(rebased_json(preview), rebased_text(preview))
+        return Outcome(rebased_json(preview), rebased_text(preview, arguments.details))
     found = overview(project, [request.line] if request.line else [], arguments.fetch)
     rebasing = progress.exists(project)
     checks = {line.name: _checks(last_verification(project, line.name), line) for line in found.lines}

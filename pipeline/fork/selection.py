@@ -17,7 +17,7 @@ DISABLED = "disabled: "
 
 
 @dataclass(frozen=True)
-class Choice:
+class SeriesEntry:
     set_name: str
     entry: PatchEntry
     file: Path
@@ -50,13 +50,16 @@ def patch_name(change_name: str) -> str:
     return name if mark and number.isdecimal() else change_name
 
 
-def choose_series(project: Project, torch: str, kind: SourceKind, unpatched: bool = False) -> list[Choice]:
+def choose_series(
+    project: Project, torch: str, kind: SourceKind, unpatched: bool = False
+) -> list[SeriesEntry]:
     """One choice for each patch, in landing order. `unpatched` keeps only the sets needed to build."""
     series = []
     for set_name, patch_set in project.sets.items():
         folder = project.set_folder(set_name)
         choices = [
-            _judge(Choice(set_name, entry, folder / entry.file), torch, kind) for entry in patch_set.patches
+            _judge(SeriesEntry(set_name, entry, folder / entry.file), torch, kind)
+            for entry in patch_set.patches
         ]
         for choice in _one_variant_each(choices, torch):
             if unpatched and not patch_set.needed_to_build:
@@ -93,7 +96,7 @@ def part_of(project: Project, without: Collection[str] = (), until: str | None =
     return replace(project, sets=sets, partial=bool(reasons))
 
 
-def _judge(choice: Choice, torch: str, kind: SourceKind) -> Choice:
+def _judge(choice: SeriesEntry, torch: str, kind: SourceKind) -> SeriesEntry:
     entry = choice.entry
     if not choice.file.is_file():
         raise BadInput(
@@ -110,8 +113,8 @@ def _judge(choice: Choice, torch: str, kind: SourceKind) -> Choice:
     return choice
 
 
-def _one_variant_each(choices: list[Choice], torch: str) -> list[Choice]:
-    by_name: dict[str, list[Choice]] = {}
+def _one_variant_each(choices: list[SeriesEntry], torch: str) -> list[SeriesEntry]:
+    by_name: dict[str, list[SeriesEntry]] = {}
     for choice in choices:
         by_name.setdefault(choice.name, []).append(choice)
     kept = []

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pipeline.fork.hipify import hipify, late_edits, neutral_path
-from pipeline.fork.selection import Choice, choose_series, patch_name
+from pipeline.fork.selection import SeriesEntry, choose_series, patch_name
 from pipeline.fork.source import Base, fetch_base
 from pipeline.fork.source.submodules import Module, fetch_submodule, submodules_of
 from pipeline.patching.changes import Change
-from pipeline.patching.landing import NOT_REACHED, Landed, Landing, Status, land, landing_text
+from pipeline.patching.land.render import landing_text
+from pipeline.patching.land.results import NOT_REACHED, Landing, PatchResult, Status
+from pipeline.patching.land.series import LandOptions, land_exactly
 from pipeline.patching.patchfile import tree_of
 from pipeline.project.fork_yaml import CompanionLine, Line
 from pipeline.project.loading import RESOLUTIONS, Project
@@ -20,7 +22,7 @@ from pipeline.support.git import Repository
 from pipeline.support.trees import scratch_index
 
 # Lands the changes for one tree (the top, a submodule, or the hipified whole) on a commit.
-Lander = Callable[[str, Sequence[Change]], Landing]
+LandLayer = Callable[[str, Sequence[Change]], Landing]
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Fork:
     line: Line
     base: Base
     commit: str | None  # None where a patch conflicted
-    patches: tuple[Landed, ...]  # every patch of every set, in the order of the series
-    series: tuple[Choice, ...]
+    patches: tuple[PatchResult, ...]  # every patch of every set, in the order of the series
+    series: tuple[SeriesEntry, ...]
     submodules: Mapping[str, str] = field(default_factory=dict)  # the patched ones: path to commit
     after_hipify: str | None = None  # the hipified tree with its own patches, where it has any
     changes: Mapping[str, Change] = field(default_factory=dict)  # those that were tried, as read, by name
@@ -67,7 +69,7 @@ class Fork:
 
 
 def rebase_hint(line_name: str) -> str:
-    return f"A fork never guesses. Run `torchfork rebase --line {line_name} --onto REF` to refresh the patch."
+    return f"A fork never guesses. `torchfork rebase --line {line_name}` refreshes the patch."
 
 
 def series_key(commit: str | None, submodules: Mapping[str, str], after_hipify: str | None) -> str:
@@ -83,9 +85,9 @@ def make_fork(
     *,
     base: Base | None = None,
     keep_going: bool = False,
-    lander: Lander | None = None,
+    land_layer: LandLayer | None = None,
 ) -> Fork:
-    """The one way from a line to its fork. It lands strictly, unless a rebase gives its own `lander`.
+    """The one way from a line to its fork. It lands exactly, unless a rebase gives its own `land_layer`.
 
     `line` stands in for the one in fork.yaml, and `base` spares the fetch. `keep_going` also tries the
     patches after a conflict.
@@ -93,10 +95,8 @@ def make_fork(
     line = line or project.line(line_name)
     series = choose_series(project, line.torch, line.source.kind, unpatched)
     base = base or fetch_base(line.source, project.root)
-    strictly = partial(
-        land, base.repo, strict=True, resolutions=project.root / RESOLUTIONS, keep_going=keep_going
-    )
-    run = _SeriesRun(base, series, lander or strictly)
+    options = LandOptions(project.root / RESOLUTIONS, keep_going=keep_going)
+    run = _SeriesRun(base, series, land_layer or partial(land_exactly, base.repo, options=options))
     fork = Fork(line_name, line, base, None, (), tuple(series), changes=run.changes)
     try:
         commit = run.land_module(Module.top(base.commit, base.location))
@@ -131,12 +131,12 @@ class _Stopped(Exception):
 
 
 class _SeriesRun:
-    def __init__(self, base: Base, series: Sequence[Choice], lander: Lander) -> None:
+    def __init__(self, base: Base, series: Sequence[SeriesEntry], land_layer: LandLayer) -> None:
         self._base = base
         self._series = series
-        self._lander = lander
+        self._land_layer = land_layer
         self._pending = [choice for choice in series if choice.verdict == "land"]
-        self._landed: dict[str, list[Landed]] = {}
+        self._landed: dict[str, list[PatchResult]] = {}
         self.submodules: dict[str, str] = {}
         self.changes: dict[str, Change] = {}
 
@@ -169,28 +169,28 @@ class _SeriesRun:
             )
         return self._land(hipified, list(self._pending))
 
-    def report(self) -> tuple[Landed, ...]:
+    def report(self) -> tuple[PatchResult, ...]:
         return tuple(
             each for choice in self._series for each in self._landed.get(choice.name, [_idle(choice)])
         )
 
-    def _waiting(self, for_submodule: Callable[[str], bool]) -> list[Choice]:
+    def _waiting(self, for_submodule: Callable[[str], bool]) -> list[SeriesEntry]:
         early = (choice for choice in self._pending if not choice.entry.after_hipify)
         return [choice for choice in early if for_submodule(choice.entry.submodule.rstrip("/"))]
 
-    def _waiting_under(self, folder: str) -> list[Choice]:
+    def _waiting_under(self, folder: str) -> list[SeriesEntry]:
         return self._waiting(lambda path: f"{path}/".startswith(f"{folder}/"))
 
-    def _read(self, onto: str, choices: list[Choice]) -> list[Change]:
+    def _read(self, onto: str, choices: list[SeriesEntry]) -> list[Change]:
         tree = tree_of(self._base.repo, onto)
         return [change for choice in choices for change in choice.changes(tree)]
 
-    def _land(self, onto: str, choices: list[Choice]) -> str:
+    def _land(self, onto: str, choices: list[SeriesEntry]) -> str:
         if not choices:
             return onto
         changes = self._read(onto, choices)
         self.changes.update((change.name, change) for change in changes)
-        landing = self._lander(onto, changes)
+        landing = self._land_layer(onto, changes)
         names = {choice.name for choice in choices}
         self._pending = [choice for choice in self._pending if choice.name not in names]
         for each in landing.patches:
@@ -202,9 +202,9 @@ class _SeriesRun:
         return landing.commit
 
 
-def _idle(choice: Choice) -> Landed:
+def _idle(choice: SeriesEntry) -> PatchResult:
     status = Status.UPSTREAMED if choice.verdict == "upstreamed" else Status.SKIPPED
-    return Landed(choice.name, status, reason=choice.reason or NOT_REACHED)
+    return PatchResult(choice.name, status, reason=choice.reason or NOT_REACHED)
 
 
 def patches_touching(fork: Fork, path: str) -> list[str]:

@@ -95,10 +95,12 @@ class Hosted:
         listed = self.get_all(replies.PullSummary, self.path("pulls"), filters)
         return next((pull for pull in listed if (pull.head.ref, pull.base.ref) == (head, base)), None)
 
-    def propose(self, head: str, base: str, title: str, body: str) -> replies.PullSummary:
+    def propose(
+        self, head: str, base: str, title: str, body: str, draft: bool = False
+    ) -> replies.PullSummary:
         """Open a pull request from the branch `head`, or bring the open one up to date."""
         text = {"title": title[:_LONGEST_TITLE], "body": body}
-        pull = self.find_open_pull(head, base) or self._open_pull(head, base, text)
+        pull = self.find_open_pull(head, base) or self._open_pull(head, base, {**text, "draft": draft})
         if (pull.title, pull.body) == (text["title"], body):
             return pull
         return self.write(replies.PullSummary, "PATCH", self.path("pulls", pull.number), text)
@@ -127,7 +129,7 @@ class Hosted:
                 return pull.merge_commit_sha
             raise
 
-    def _open_pull(self, head: str, base: str, text: Mapping[str, str]) -> replies.PullSummary:
+    def _open_pull(self, head: str, base: str, text: Mapping[str, object]) -> replies.PullSummary:
         wanted = {**text, "head": head, "base": base}
         try:
             return self.client.create_once(

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from pipeline.fork.selection import patch_name
-from pipeline.fork.series import Fork, Lander, make_fork
+from pipeline.fork.series import Fork, LandLayer, make_fork
 from pipeline.fork.source import Base, fetch_base
 from pipeline.fork.source.submodules import Module, fetch_submodule, submodules_of
-from pipeline.patching.landing import Landed
+from pipeline.patching.land.results import PatchResult
 from pipeline.project.draft import Draft, Slot
 from pipeline.project.fork_yaml import Source
 from pipeline.project.loading import Project
@@ -30,8 +30,8 @@ class Forks:
             self._bases[source] = fetch_base(source, self.draft.project.root)
         return self._bases[source]
 
-    def make(self, line_name: str, lander: Lander | None = None) -> Fork:
-        return make_fork(self.draft.as_project(), line_name, base=self.base(line_name), lander=lander)
+    def make(self, line_name: str, land_layer: LandLayer | None = None) -> Fork:
+        return make_fork(self.draft.as_project(), line_name, base=self.base(line_name), land_layer=land_layer)
 
     def up_to(self, line_name: str, set_name: str) -> Fork:
         """The line's fork without the later sets: where a new patch of that set lands."""
@@ -51,8 +51,8 @@ def up_to_set(project: Project, set_name: str) -> Project:
     return replace(project, sets={name: project.sets[name] for name in kept})
 
 
-def by_patch(fork: Fork) -> dict[str, list[Landed]]:
-    groups: dict[str, list[Landed]] = {}
+def by_patch(fork: Fork) -> dict[str, list[PatchResult]]:
+    groups: dict[str, list[PatchResult]] = {}
     for landed in fork.patches:
         groups.setdefault(patch_name(landed.name), []).append(landed)
     return groups

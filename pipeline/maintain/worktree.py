@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.patching.landing import FileEdit
+from pipeline.patching.land.results import FileEdit
 from pipeline.project.loading import Project
 from pipeline.support.files import write_atomically
 from pipeline.support.git import Repository
@@ -37,8 +37,11 @@ class WorkTree:
     def exists(self) -> bool:
         return (self.folder / ".git/HEAD").exists()
 
-    def connect(self, shared: Repository) -> None:
-        """Make the repository if need be. The shared one may have moved or grown since the last run."""
+    def connect(self, shared: Repository, history: Repository | None = None) -> None:
+        """Make the repository if need be. The shared one may have moved or grown since the last run.
+
+        With `history`, `git log` and `git blame` see past the commits at which the shared one is cut off.
+        """
         git_dir, common = self.repo.git_dir, Path(shared.api.common_dir)
         if not self.exists:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -51,6 +54,19 @@ class WorkTree:
             texts = (file.read_text() for file in (git_dir / name, common / name) if file.exists())
             if lines := dict.fromkeys(line for text in texts for line in text.splitlines(keepends=True)):
                 write_atomically(git_dir / name, "".join(lines))
+        if history:
+            self._borrow_history(history)
+
+    def _borrow_history(self, history: Repository) -> None:
+        git_dir, other = self.repo.git_dir, Path(history.api.common_dir)
+        alternates = git_dir / "objects/info/alternates"
+        write_atomically(alternates, alternates.read_bytes() + os.fsencode(other / "objects") + b"\n")
+        own, theirs = (
+            file.read_text().split() if file.exists() else []
+            for file in (git_dir / "shallow", other / "shallow")
+        )
+        edges = dict.fromkeys([*(commit for commit in own if not history.find(commit)), *theirs])
+        write_atomically(git_dir / "shallow", "".join(f"{commit}\n" for commit in edges))
 
     @property
     def is_connected(self) -> bool:
@@ -76,8 +92,10 @@ class WorkTree:
             return f"0 {'0' * 40}\t{edit.path}"
         if edit.mode == "160000":
             return f"160000 {edit.content.decode()}\t{edit.path}"
-        blob = self.repo.text("hash-object", "-w", "--no-filters", "--stdin", stdin=edit.content)
-        return f"{edit.mode} {blob}\t{edit.path}"
+        return f"{edit.mode} {self.blob(edit.content)}\t{edit.path}"
+
+    def blob(self, content: bytes) -> str:
+        return self.repo.text("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
 
     def set_index(self, lines: list[str]) -> None:
         self.repo.run(

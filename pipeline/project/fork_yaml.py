@@ -66,6 +66,7 @@ class Line(Section, frozen=True):
     env: dict[str, str] = field(default_factory=dict)  # build settings
     prepare: tuple[tuple[str, ...], ...] = ()  # commands that regenerate sources, after hipify
     requirements: tuple[str, ...] = ()  # added to the wheel
+    try_command: str = field(default="", name="try")  # what `rebase --try` runs unless it is given another
 
     def __post_init__(self) -> None:
         try:

@@ -43,6 +43,7 @@ class PatchEntry(Section, frozen=True):
     torch: str = ""  # the versions it is for; empty means all
     sources: tuple[SourceKind, ...] = ()  # empty means all
     superseded: str = ""  # the versions in which upstream has the fix, in whatever words
+    superseded_by: str = ""  # upstream's commit, where history showed it
     disabled: str = ""  # why it is switched off
     submodule: str = ""
     after_hipify: bool = False

@@ -7,9 +7,9 @@ from pipeline.build.timing import Timing
 from pipeline.checks.declared import declared_checks
 from pipeline.checks.results import verification_of
 from pipeline.fork.series import Fork
-from pipeline.maintain.history import last_resolutions
-from pipeline.maintain.overview import overview
-from pipeline.patching.landing import Status
+from pipeline.maintain.rebase.last_resolutions import last_resolutions
+from pipeline.maintain.review.overview import overview
+from pipeline.patching.land.results import Status
 from pipeline.project.loading import Project
 from pipeline.release.candidate import verification_of_wheel
 from pipeline.suites.results import stored_results

@@ -29,7 +29,11 @@ class FastImport:
         self._repo = repo
         self._spool = spool
         self._marks = 0
-        spool.write(b"feature done\nreset %s\n" % _REF + (b"from %s\n" % parent.encode() if parent else b""))
+        self.start_from(parent)
+
+    def start_from(self, parent: str | None) -> None:
+        """The next commit goes on top of this one, and not of the last."""
+        self._spool.write(b"reset %s\n" % _REF + (b"from %s\n" % parent.encode() if parent else b""))
 
     def blob(self, content: bytes) -> str:
         self._marks += 1
@@ -54,15 +58,22 @@ class FastImport:
         write(b"\nget-mark :%d\n" % self._marks)
 
     def finish(self, *, quickly: bool = False) -> list[str]:
-        """The commits' ids, in order. `quickly` compresses less, for a whole source tree."""
+        """The commits' ids, in order. `quickly` compresses less, for a whole source tree.
+
+        To write more afterwards, call `start_from`.
+        """
         if not self._marks:
             return []
         self._spool.write(b"reset %s\n\ndone\n" % _REF)
         self._spool.seek(0)
         # On a file system that ignores case, a.h and A.h would otherwise be taken for one file.
         settings = ["-c", "core.ignoreCase=false", *(["-c", "pack.compression=1"] if quickly else [])]
-        options = ["--quiet", "--date-format=raw-permissive", *(["--depth=0"] if quickly else [])]
-        return self._repo.text(*settings, "fast-import", *options, stdin=self._spool).split()
+        options = ["--quiet", "--done", "--date-format=raw-permissive", *(["--depth=0"] if quickly else [])]
+        commits = self._repo.text(*settings, "fast-import", *options, stdin=self._spool).split()
+        self._spool.seek(0)
+        self._spool.truncate()
+        self._marks = 0
+        return commits
 
 
 def _data(content: bytes) -> bytes:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.fork.source import fetch_base
-from pipeline.patching.landing import land
+from pipeline.patching.land.series import land_exactly
 from pipeline.patching.patchfile import read_patches
 from pipeline.project.loading import Project
 from pipeline.support.trees import scratch_index
@@ -106,8 +106,6 @@ def test_the_equal_split_patch_applies_where_upstreams_branch_is_taken_out():
     with scratch_index(base.repo, base.commit) as index:
         index.git("update-index", "--cacheinfo", f"100644,{blob},{path}")
         older = base.repo.commit_tree(index.tree(), [], "Older")
-    landing = land(
-        base.repo, older, read_patches(Path("patches/rccl-alltoall/equal-split.patch")), strict=True
-    )
+    landing = land_exactly(base.repo, older, read_patches(Path("patches/rccl-alltoall/equal-split.patch")))
     assert landing.patches[0].status == "applied"
     assert b"ncclAllToAll(" in base.repo.read(f"{landing.commit}:{path}")

@@ -40,7 +40,7 @@ def test_a_submodules_patch_is_made_and_follows_a_moved_pin(shop, library):
 
     pin(shop.upstream, commit(library, {"lib.cpp": SHIFTED}))
     shop.release("2.5.0", {})
-    assert statuses(shop.run("rebase", "--onto", "v2.5.0"))["lib"] == "resolved"
+    assert statuses(shop.run("rebase", "--onto", "v2.5.0", "--take", "merged"))["lib"] == "resolved"
     fork = shop.fork()
     assert show(fork["repo"], fork["submodules"]["third_party/lib"], "lib.cpp").decode() == changed(
         SHIFTED, "= 10;", "= 1;"

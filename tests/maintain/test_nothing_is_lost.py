@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from pipeline.maintain import stopped
+from pipeline.maintain.stop import work_tree as stopped
 from pipeline.support.folders import scratch_folder
 from tests.helpers import command_line, commit, git, show, write_files
 from tests.maintain.shop import KERNEL, SETUP, changed

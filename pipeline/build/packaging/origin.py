@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from pipeline.build.workspace import Workspace
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
-from pipeline.patching.landing import Status
+from pipeline.patching.land.results import Status
 from pipeline.project.fork_yaml import Source
 from pipeline.project.loading import Project
 from pipeline.support.files import sha256_of

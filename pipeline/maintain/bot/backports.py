@@ -2,18 +2,20 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from pipeline.github.markdown import render
 from pipeline.github.replies import Pull
-from pipeline.maintain.bot.board import PASSING, Answer, failure
+from pipeline.maintain.bot.board import TRANSIENT_TOPIC, Answer, failure
 from pipeline.maintain.bot.context import Bot
+from pipeline.maintain.bot.orders import Order
 from pipeline.maintain.pick.backport import PickOptions
 from pipeline.maintain.pick.landed import NotLanded, from_github
 from pipeline.maintain.pick.report import result_json
-from pipeline.maintain.pick.run import Destination, TargetResult, by_hand, pick_onto
+from pipeline.maintain.pick.run import Destination, TargetResult, by_hand, default_branch, pick_onto
 from pipeline.maintain.pick.selection import Selection
+from pipeline.maintain.pick.targets import PickBranch, remote_target
 from pipeline.support.errors import BadInput
 
 _SEARCH_SECONDS = 30  # nobody is waiting at a terminal
@@ -25,13 +27,13 @@ def target_of(label: str, prefix: str) -> str | None:
     return found[1] if found else None
 
 
-def cherry_pick(bot: Bot, pull: Pull, targets: Sequence[str], with_prerequisites: bool) -> list[Answer]:
+def cherry_pick(bot: Bot, pull: Pull, order: Order) -> list[Answer]:
     try:
         selection = _landed(bot, pull)
     except NotLanded as error:
         hint = f"Ask again once it has, or add a label such as `{bot.config.backport_label} BRANCH` now."
         raise BadInput(error.problem, hint) from error
-    return _pick(bot, pull, selection, targets, with_prerequisites)
+    return _pick(bot, pull, selection, order)
 
 
 def backport_by_label(bot: Bot, pull: Pull) -> list[Answer]:
@@ -56,8 +58,8 @@ def backport_by_label(bot: Bot, pull: Pull) -> list[Answer]:
                 f"The label {label!r} was not set by someone with write access.",
                 "One of them can set it again.",
             )
-            refusals.append(replace(failure(PASSING + label, "Label ignored", error), exit_code=0))
-    return [*_pick(bot, pull, selection, targets, False), *refusals]
+            refusals.append(replace(failure(TRANSIENT_TOPIC + label, "Label ignored", error), exit_code=0))
+    return [*_pick(bot, pull, selection, Order("cherry-pick", tuple(targets))), *refusals]
 
 
 def _landed(bot: Bot, pull: Pull) -> Selection:
@@ -65,12 +67,17 @@ def _landed(bot: Bot, pull: Pull) -> Selection:
     return from_github(bot.hosted, bot.remote, pull)
 
 
-def _pick(
-    bot: Bot, pull: Pull, selection: Selection, targets: Sequence[str], with_prerequisites: bool
-) -> list[Answer]:
-    options = PickOptions(bot.committer, with_prerequisites, _SEARCH_SECONDS)
-    results = pick_onto(bot.repo, selection, targets, options, Destination(publisher=bot.publisher))
-    return [_answer(bot, pull, selection, result) for result in results]
+def _pick(bot: Bot, pull: Pull, selection: Selection, order: Order) -> list[Answer]:
+    answers = []
+    for target in dict.fromkeys(order.targets):
+        branch = PickBranch(target, "")
+        with suppress(BadInput):  # picking reports it
+            branch = remote_target(bot.remote, target)
+        wishes = bot.wishes_for(default_branch(selection, branch), branch.name, order.take)
+        options = PickOptions(bot.committer, order.with_prerequisites, _SEARCH_SECONDS, wishes)
+        [result] = pick_onto(bot.repo, selection, [target], options, Destination(publisher=bot.publisher))
+        answers.append(_answer(bot, pull, selection, result))
+    return answers
 
 
 def _answer(bot: Bot, pull: Pull, selection: Selection, result: TargetResult) -> Answer:
@@ -84,5 +91,5 @@ def _answer(bot: Bot, pull: Pull, selection: Selection, result: TargetResult) ->
         ),
         by_hand=by_hand(selection, picked, "origin") if picked else "",
     )
-    topic = f"{'' if picked else PASSING}cherry-pick {result.name}"
+    topic = f"{'' if picked else TRANSIENT_TOPIC}cherry-pick {result.name}"
     return Answer(topic, text, result.exit_code, result_json(result, bot.repo))

@@ -12,7 +12,7 @@ from pipeline.support.errors import TorchforkError
 
 HEADER = "<!-- torchfork format=1 -->"
 # Sections that answer a mistake. They go when the next answer comes.
-PASSING = "mistake: "
+TRANSIENT_TOPIC = "mistake: "
 
 _SECTION = re.compile(r"^<!-- torchfork section=(\S+) -->\r?\n", re.MULTILINE)
 
@@ -57,7 +57,7 @@ def _body(old: str, answers: Sequence[Answer]) -> str:
     sections = {
         key: text.strip()
         for key, text in zip(pieces[::2], pieces[1::2], strict=True)
-        if not key.startswith(quote(PASSING))
+        if not key.startswith(quote(TRANSIENT_TOPIC))
     }
     for answer in answers:
         sections[quote(answer.topic)[:300]] = answer.text.replace("<!-- torchfork", "<!--  torchfork")

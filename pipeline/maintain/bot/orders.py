@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from pipeline.support.errors import BadInput, unknown_name
 
-VERBS = ("cherry-pick", "rebase", "merge")
+VERBS = ("cherry-pick", "rebase", "merge", "take")
 
 _CALL = re.compile(r" {0,3}[@/]torchfork(?:\s+(.*))?", re.IGNORECASE)
 _FENCE = re.compile(r" {0,3}(```+|~~~+)")
-_USAGE = "Write one of: /torchfork cherry-pick --onto BRANCH..., /torchfork rebase, /torchfork merge."
+_USAGE = "Write one of: /torchfork cherry-pick --onto BRANCH..., /torchfork rebase, /torchfork merge, /torchfork take CHOICE."
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Order:
     verb: str
     targets: tuple[str, ...] = ()
     with_prerequisites: bool = False
+    take: tuple[str, ...] = ()
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,13 +41,19 @@ def parse_order(call: str) -> Order:
     if verb not in VERBS:
         raise unknown_name("command", verb, VERBS)
     parser = _Parser(prog=verb, add_help=False, allow_abbrev=False)
-    if verb != "cherry-pick":
+    if verb == "take":
+        parser.add_argument("choice", nargs="+")
+        return Order(verb, take=tuple(parser.parse_args(words).choice))
+    if verb == "merge":
         parser.parse_args(words)
         return Order(verb)
+    parser.add_argument("--take", action="append", default=[])
+    if verb == "rebase":
+        return Order(verb, take=tuple(parser.parse_args(words).take))
     parser.add_argument("--onto", nargs="+", action="extend", required=True)
     parser.add_argument("--with-prerequisites", action="store_true")
     parsed = parser.parse_args(words)
-    return Order(verb, tuple(parsed.onto), parsed.with_prerequisites)
+    return Order(verb, tuple(parsed.onto), parsed.with_prerequisites, tuple(parsed.take))
 
 
 def _outside_fences(text: str) -> Iterator[str]:

@@ -6,10 +6,13 @@ from pipeline.github.markdown import render
 from pipeline.github.replies import Pull
 from pipeline.maintain.bot.board import Answer
 from pipeline.maintain.bot.context import Bot
-from pipeline.maintain.pick.history import log
+from pipeline.maintain.commits import log
 from pipeline.maintain.pick.publish import is_marked, marked
 from pipeline.maintain.pick.selection import without_merges
-from pipeline.patching.landing import change_from_commit, land, landing_json
+from pipeline.patching.land.commits import change_from_commit
+from pipeline.patching.land.render import landing_json
+from pipeline.patching.land.series import LandOptions
+from pipeline.patching.resolve.series import land_or_resolve
 from pipeline.support.errors import BadInput, Conflict
 
 
@@ -22,7 +25,8 @@ def rebase_by_hand(pull: Pull) -> str:
     return "\n".join(map(shlex.join, steps))
 
 
-def rebase(bot: Bot, pull: Pull) -> Answer:
+def rebase(bot: Bot, pull: Pull, take: tuple[str, ...]) -> Answer:
+    """The branch is a person's own, so no choice is taken but one that the comment names."""
     _require_rewritable(bot, pull)
     bot.remote.deepen(pull.base.ref)
     base = bot.remote.fetch_branch(pull.base.ref)
@@ -32,8 +36,11 @@ def rebase(bot: Bot, pull: Pull) -> Answer:
     commits = without_merges(bot.repo, log(bot.repo, "--topo-order", "--reverse", head, f"^{base}"))
     # A branch that a person has worked on must not come to look like one that we may replace.
     committer = marked(bot.committer) if all(map(is_marked, commits)) else bot.committer
-    landing = land(
-        bot.repo, base, [change_from_commit(bot.repo, commit.id) for commit in commits], committer=committer
+    landing = land_or_resolve(
+        bot.repo,
+        base,
+        [change_from_commit(bot.repo, commit.id) for commit in commits],
+        LandOptions(committer=committer, choose=Chooser(bot.repo, Wishes(take=take))),
     )
     if landing.commit not in (None, base) and not bot.dry_run:
         bot.remote.push(str(landing.commit), f"refs/heads/{pull.head.ref}", replacing=head)

@@ -1,12 +1,13 @@
 """From an event to the bot's answers."""
 
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
 
 from pipeline.github.replies import Comment, Pull
 from pipeline.maintain.bot.backports import backport_by_label, cherry_pick, target_of
-from pipeline.maintain.bot.board import HEADER, PASSING, Answer, failure, post
+from pipeline.maintain.bot.board import HEADER, TRANSIENT_TOPIC, Answer, failure, post
 from pipeline.maintain.bot.context import Bot
 from pipeline.maintain.bot.events import Event
 from pipeline.maintain.bot.merge import merge
@@ -50,11 +51,11 @@ def _answer_comment(bot: Bot, number: int, comment: Comment) -> list[Answer]:
         error = BadInput(
             f"{comment.user.login} has no write access here.", "Ask a maintainer to give the command."
         )
-        return [replace(failure(PASSING + "access", "Command ignored", error), exit_code=0)]
+        return [replace(failure(TRANSIENT_TOPIC + "access", "Command ignored", error), exit_code=0)]
     try:
         orders = [parse_order(call) for call in calls]
     except BadInput as error:
-        return [failure(PASSING + "command", "Command not understood", error)]
+        return [failure(TRANSIENT_TOPIC + "command", "Command not understood", error)]
     answers: list[Answer] = []
     for order in orders:
         answers += _obey(bot, bot.hosted.pull(number), order)
@@ -66,7 +67,9 @@ def _answer_comment(bot: Bot, number: int, comment: Comment) -> list[Answer]:
 
 def _obey(bot: Bot, pull: Pull, order: Order) -> list[Answer]:
     if order.verb == "rebase":
-        return _or_failure(lambda: [rebase(bot, pull)], "rebase", "Not rebased", rebase_by_hand(pull))
+        return _or_failure(lambda: [rebase(bot, pull, order.take)], "rebase", "Not rebased", rebase_by_hand(pull))
+    if order.verb == "take":
+        return _or_failure(lambda: _take(bot, pull, order), TRANSIENT_TOPIC + "take", "Not taken")
     if order.verb == "merge":
         answers = _or_failure(lambda: [merge(bot, pull)], "merge", "Not merged")
         if answers[0].data.get("commit"):
@@ -75,17 +78,32 @@ def _obey(bot: Bot, pull: Pull, order: Order) -> list[Answer]:
             answers += _labelled_backports(bot, pull.number)
         return answers
     return _or_failure(
-        lambda: cherry_pick(bot, pull, order.targets, order.with_prerequisites),
-        PASSING + "cherry-pick",
+        lambda: cherry_pick(bot, pull, order),
+        TRANSIENT_TOPIC + "cherry-pick",
         "Not cherry-picked",
         shlex.join(["torchfork", "pick", "--pr", str(pull.number), "--onto", *order.targets, "--open-pr"]),
     )
 
 
+def _take(bot: Bot, pull: Pull, order: Order) -> list[Answer]:
+    """The bot's own pull request is made again, and its branch says from what."""
+    from pipeline.maintain.bot.schedule import LINE_BRANCH, rebase_line
+
+    home = pull.head.repo
+    if pull.state == "open" and home and home.full_name.lower() == bot.hosted.name.lower():
+        if original := re.match(r"backport/pr-(\d+)/", pull.head.ref):
+            return cherry_pick(
+                bot, bot.hosted.pull(int(original[1])), replace(order, targets=(pull.base.ref,))
+            )
+        if pull.head.ref.startswith(LINE_BRANCH):
+            return [rebase_line(bot, pull.head.ref.removeprefix(LINE_BRANCH), pull.base.ref, order.take)]
+    raise BadInput("This is no open backport or rebase that the bot has made.", "Comment on one of those.")
+
+
 def _labelled_backports(bot: Bot, number: int) -> list[Answer]:
     return _or_failure(
         lambda: backport_by_label(bot, bot.hosted.pull(number)),
-        PASSING + "cherry-pick",
+        TRANSIENT_TOPIC + "cherry-pick",
         "Not cherry-picked",
         f"torchfork pick --pr {number} --onto BRANCH --open-pr",
     )

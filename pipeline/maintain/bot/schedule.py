@@ -6,16 +6,19 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pipeline.github.markdown import code, render
-from pipeline.maintain import rebase
 from pipeline.maintain.bot.board import Answer, failure
 from pipeline.maintain.bot.context import Bot
 from pipeline.maintain.bot.newest import NothingToFollow, newest_upstream
 from pipeline.maintain.pick.publish import Proposal, marked
-from pipeline.maintain.target import Request
-from pipeline.patching.landing import landing_json
+from pipeline.maintain.rebase import run as rebase
+from pipeline.maintain.rebase.target import Request
+from pipeline.maintain.stop.choosing import Wishes
+from pipeline.patching.land.render import landing_json
 from pipeline.project.loading import Project
 from pipeline.support.errors import BadInput, Conflict, TorchforkError, unknown_name
 from pipeline.support.trees import Index, sync_folder
+
+LINE_BRANCH = "rebase/line-"
 
 
 def rebase_lines(bot: Bot) -> list[Answer]:
@@ -28,22 +31,21 @@ def rebase_lines(bot: Bot) -> list[Answer]:
         raise BadInput(
             "The checkout is on no branch.", "Run it on the branch that the pull requests are for."
         )
-    branch = branch.removeprefix("refs/heads/")
-    bot.remote.deepen(branch)
-    base = bot.remote.fetch_branch(branch)
-    return [_rebase_line(bot, name, branch, base) for name in project.config.lines]
+    return [rebase_line(bot, name, branch.removeprefix("refs/heads/")) for name in project.config.lines]
 
 
-def _rebase_line(bot: Bot, name: str, branch: str, base: str) -> Answer:
+def rebase_line(bot: Bot, name: str, branch: str, take: tuple[str, ...] = ()) -> Answer:
     """Each line starts from a fresh copy of the project, so that its pull request stands alone."""
     topic = f"line {name}"
+    bot.remote.deepen(branch)
+    base, wishes = bot.remote.fetch_branch(branch), bot.wishes_for(LINE_BRANCH + name, branch, take)
     try:
         with tempfile.TemporaryDirectory() as scratch:
             root = Path(scratch, "project")
             index = sync_folder(bot.repo, base, root, Path(scratch, "index"))
             project = Project.load(root)
             onto = project.config.bot.follow.get(name) or newest_upstream(project.line(name).source, root)
-            answer = onto and _move(bot, project, index, Request(name, onto), branch, base)
+            answer = onto and _move(bot, project, index, Request(name, onto), branch, base, wishes)
     except NothingToFollow as reason:
         return Answer(topic, f"Line {code(name)} was left alone: {reason}.")
     except TorchforkError as error:
@@ -52,9 +54,9 @@ def _rebase_line(bot: Bot, name: str, branch: str, base: str) -> Answer:
 
 
 def _move(
-    bot: Bot, project: Project, index: Index, request: Request, branch: str, base: str
+    bot: Bot, project: Project, index: Index, request: Request, branch: str, base: str, wishes: Wishes
 ) -> Answer | None:
-    rebased = rebase.start(project, request, dry_run=True)  # which goes on to show every conflict
+    rebased = rebase.start(project, request, True, wishes)  # which goes on to show every conflict
     name = rebased.move.line
     command = shlex.join(["torchfork", "rebase", "--line", name, "--onto", str(request.onto)])
     body = render("line", rebased=rebased, onto=request.onto, command=command)
@@ -63,11 +65,13 @@ def _move(
         return Answer(f"line {name}", body, Conflict.exit_code, data)
     if not (changed := (*rebased.saved.written, *rebased.saved.deleted)):
         return None
-    rebase.start(project, request)
+    rebase.start(project, request, False, wishes)
     index.git("update-index", "--add", "--remove", "--", *changed)
     title = f"Rebase line {name} onto {request.onto}"
     author = bot.committer
     commit = bot.repo.commit_tree(index.tree(), [base], title, author, marked(author))
-    published = bot.publisher.publish(Proposal(f"rebase/line-{name}", commit, branch, base, title, body))
+    published = bot.publisher.publish(
+        Proposal(LINE_BRANCH + name, commit, branch, base, title, body, draft=rebased.fork.landing.is_guessed)
+    )
     text = f"{body}\n\nBranch {code(published.branch)}: {published.state}. {published.pull_request or ''}"
     return Answer(f"line {name}", text, 0, data | {"published": asdict(published)})

@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from pipeline.maintain.pick.history import Commit
-from pipeline.patching.landing import change_from_commit, land
+from pipeline.maintain.commits import Commit
+from pipeline.patching.land.commits import change_from_commit
+from pipeline.patching.resolve.series import try_to_land
 from pipeline.support.console import status_line
 from pipeline.support.git import Repository
 
@@ -58,7 +59,7 @@ def find_candidates(
             if not matched or commit.id in taken or any(commit.id == each.reverted_by for each in candidates):
                 continue
             show(f"Trying upstream's commit {number + 1} of {len(upstream)}")
-            landed = land(repo, fork, [change_from_commit(repo, commit.id)], explain=False).patches[0]
+            landed = try_to_land(repo, fork, [change_from_commit(repo, commit.id)]).patches[0]
             if landed.status != "upstreamed":
                 later = (
                     revert for revert in reverts if revert.reverts(commit) and revert in upstream[number:]

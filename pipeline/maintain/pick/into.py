@@ -9,7 +9,7 @@ from pipeline.maintain.pick.histories import joint_repository
 from pipeline.maintain.pick.selection import Selection
 from pipeline.maintain.pick.targets import PickBranch
 from pipeline.patching.changes import Change
-from pipeline.patching.landing import Landing, Status
+from pipeline.patching.land.results import Landing, Status
 from pipeline.project.loading import Project
 from pipeline.support.git import Repository
 
@@ -30,7 +30,7 @@ def pick_for_set(
 
 def changes_to_import(picked: Backport) -> tuple[Change, ...]:
     pairs = zip(picked.changes, picked.landing.patches, strict=True)
-    return tuple(change for change, landed in pairs if landed.status != Status.UPSTREAMED)
+    return tuple(change for change, landed in pairs if landed.status != Status.UPSTREAMED or landed.choice)
 
 
 def origins_of(selection: Selection, picked: Backport) -> dict[str, str]:

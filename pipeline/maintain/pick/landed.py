@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from pipeline.github.hosted import Hosted
 from pipeline.github.replies import Pull, PullCommit
-from pipeline.maintain.pick.history import Commit, find_revert, log, merge_has_edits, read_commit
+from pipeline.maintain.commits import Commit, find_revert, log, merge_has_edits, read_commit
 from pipeline.maintain.pick.selection import PullRequest, Selection
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository

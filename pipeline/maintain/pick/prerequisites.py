@@ -8,11 +8,12 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from pipeline.maintain.pick.history import Commit, read_commit
+from pipeline.maintain.commits import Commit, read_commit
 from pipeline.maintain.pick.selection import picked_change
 from pipeline.maintain.pick.suspects import MissingHistory, OutOfTime, Suspects
 from pipeline.patching.changes import Change
-from pipeline.patching.landing import Landing, land
+from pipeline.patching.land.results import Landing
+from pipeline.patching.resolve.series import try_to_land
 from pipeline.support.git import Repository
 
 Chosen = frozenset[str]
@@ -120,7 +121,7 @@ class _Search:
         self._history.seconds_left()
         if chosen not in self._blocks:
             changes = self.in_order(chosen)
-            self._blocks[chosen] = _stop(changes, land(self._repo, self._target, changes, explain=False))
+            self._blocks[chosen] = _stop(changes, try_to_land(self._repo, self._target, changes))
         return self._blocks[chosen]
 
     def _next_suspects(self, chosen: Chosen) -> list[str]:

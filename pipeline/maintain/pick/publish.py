@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from pipeline.maintain.pick.history import Commit, log, read_commit
+from pipeline.maintain.commits import Commit, log, read_commit
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Identity
 from pipeline.support.remote import Remote
@@ -24,6 +24,7 @@ class Proposal:
     title: str
     body: str
     labels: tuple[str, ...] = ()
+    draft: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class Publisher:
         published = self._push(proposal)
         if self.hosted is None or self.dry_run:
             return published
-        pull = self.hosted.propose(proposal.branch, proposal.base_branch, proposal.title, proposal.body)
+        pull = self.hosted.propose(
+            proposal.branch, proposal.base_branch, proposal.title, proposal.body, proposal.draft
+        )
         if missing := sorted(set(proposal.labels) - {label.name for label in pull.labels}):
             self.hosted.add_labels(pull.number, missing)
         return replace(published, pull_request=pull.html_url)

@@ -7,7 +7,7 @@ from pipeline.maintain.pick.backport import Backport
 from pipeline.maintain.pick.publish import Published
 from pipeline.maintain.pick.run import TargetResult, by_hand
 from pipeline.maintain.pick.selection import Selection
-from pipeline.patching.landing import landing_json, landing_text
+from pipeline.patching.land.render import landing_json, landing_text
 from pipeline.support.console import printable
 from pipeline.support.git import Repository
 
@@ -30,7 +30,7 @@ def result_json(result: TargetResult, repo: Repository) -> dict[str, object]:
         if found := picked.prerequisites:
             entry["prerequisites"] = {
                 "commits": [{"id": commit.id, "subject": commit.subject} for commit in found.commits],
-                "picked": picked.landing.commit is not None,
+                "picked": picked.has_prerequisites,
                 "exhaustive": found.exhaustive,
             }
     return entry
@@ -61,7 +61,9 @@ def _prerequisite_notes(picked: Backport) -> list[str]:
     if not found.commits:
         unfinished = f"No earlier commits that make it land were found in time; {longer}."
         return ["No list of earlier commits makes it land." if found.exhaustive else unfinished]
-    heading = "Picked first:" if picked.landing.commit else "It lands after these (add --with-prerequisites):"
+    heading = (
+        "Picked first:" if picked.has_prerequisites else "It lands after these (add --with-prerequisites):"
+    )
     doubt = [] if found.exhaustive else [f"A shorter list may exist; {longer}."]
     return [heading, *(f"  {commit}" for commit in found.commits), *doubt]
 

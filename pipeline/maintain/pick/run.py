@@ -9,7 +9,7 @@ from pipeline.maintain.pick.backport import Backport, PickOptions, backport
 from pipeline.maintain.pick.publish import Proposal, Published, Publisher, marked
 from pipeline.maintain.pick.selection import Selection
 from pipeline.maintain.pick.targets import PickBranch, local_target, remote_target
-from pipeline.patching.landing import check_branch, move_branch
+from pipeline.support.branches import check_branch, move_branch
 from pipeline.support.errors import BadInput, Conflict, TorchforkError
 from pipeline.support.git import Repository
 
@@ -119,4 +119,5 @@ def _proposal(selection: Selection, picked: Backport, branch: str) -> Proposal:
         f"[{target.name}] {title}",
         render("backport", selection=selection, backport=picked),
         tuple(label for label in (pull.labels if pull else ()) if label.startswith(_CARRIED_LABELS)),
+        picked.landing.is_guessed,
     )

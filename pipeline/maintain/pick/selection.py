@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pipeline.maintain.flatten import flatten
-from pipeline.maintain.pick.history import Commit, log, merge_has_edits, read_commit
+from pipeline.maintain.adopt.flatten import flatten
+from pipeline.maintain.commits import Commit, log, merge_has_edits, read_commit
 from pipeline.patching.changes import Change
-from pipeline.patching.landing import change_from_commit
+from pipeline.patching.land.commits import change_from_commit
 from pipeline.support.errors import BadInput
 from pipeline.support.git import Repository
 

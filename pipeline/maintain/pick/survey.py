@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pipeline.fork.series import Fork, make_fork
 from pipeline.github.client import Client
 from pipeline.github.hosted import Hosted, name_in_url
+from pipeline.maintain.commits import Commit, log
 from pipeline.maintain.pick.candidates import LABELS, MissingCommit, find_candidates, pull_number
 from pipeline.maintain.pick.histories import joint_repository, upstream_history
-from pipeline.maintain.pick.history import Commit, log
 from pipeline.maintain.pick.pulls import trunk
 from pipeline.project.loading import Project
 from pipeline.support.console import table

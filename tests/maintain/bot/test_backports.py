@@ -14,7 +14,7 @@ from tests.maintain.pick.world import FILE, RELEASES, values
 
 @pytest.fixture
 def pull(hosted, hub):
-    """Landed the way PyTorch's bot does it."""
+    """PatchResult the way PyTorch's bot does it."""
     hosted.edit("topic", v5="fixed")
     hosted.push()
     pull = hub.add_pull(12, "topic", title="Fix it", labels=["release notes: rocm", "ciflow/trunk"])
@@ -44,7 +44,8 @@ def test_one_comment_backports_to_every_release(hub, pull, say, board):
         assert f"/pull/{backport.number} is ready" in board(pull) and "acme/torch#12" in backport.body
 
 
-def test_a_failure_names_files_cause_and_commands_that_work(hosted, hub, pull, say, board, tmp_path):
+def test_a_failure_names_files_cause_and_commands_that_work(hosted, hub, pull, say, board, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipeline.patching.work.STEPS_FOR_A_CHANGE", -1000)  # so that there is no choice
     cause = hosted.edit("release/2.1", "Release-only tuning", v5="release_only")
     hosted.push()
     assert say(pull, "/torchfork cherry-pick --onto 2.1 2.14").code == 3
@@ -62,7 +63,9 @@ def test_prerequisites_are_offered_and_then_picked(hosted, hub, pull, say, board
     hosted.edit("main", "Builds on it (#20)", v5="better")
     hosted.push()
     later = hub.add_pull(20, "topic")
-    assert say(later, "/torchfork cherry-pick --onto 2.1").code == 3 and earlier in board(later)
+    assert say(later, "/torchfork cherry-pick --onto 2.1").code == 0
+    draft = backports(hub)["release/2.1"]
+    assert draft.draft and "with-prerequisites" in draft.body and earlier[:12] in draft.body
     assert say(later, "/torchfork cherry-pick --onto 2.1 --with-prerequisites").code == 0
     assert "needs a person" not in board(later) and earlier in backports(hub)["release/2.1"].body
 
@@ -155,3 +158,18 @@ def test_git_gets_the_token_for_one_server_and_it_is_stored_nowhere(hub, pull, s
         ).returncode
         == 1
     )
+
+
+def test_a_conflict_gives_a_draft_and_a_comment_takes_another_choice(hosted, hub, pull, say, board):
+    hosted.edit("release/2.1", v6="release_only")
+    hosted.push()
+    assert say(pull, "/torchfork cherry-pick --onto 2.1").code == 0 and "draft" in board(pull)
+    draft = backports(hub)["release/2.1"]
+    assert draft.draft and "/torchfork take merged" in draft.body and "`patch-blocks`" in draft.body
+    assert values(hub.origin, draft.head)["v6"] == "release_only"
+
+    assert say(draft, "/torchfork take patch-blocks").code == 0
+    assert say(pull, "/torchfork cherry-pick --onto 2.1").code == 0  # which must not undo that
+    assert values(hub.origin, draft.head)["v6"] == "6"
+    assert say(draft, "/torchfork take nonsense").code == 2 and "Take one of: merged" in board(draft)
+    assert say(pull, "/torchfork take merged").code == 2

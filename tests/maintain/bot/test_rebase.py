@@ -16,7 +16,8 @@ def pull(hosted, hub):
 
 def test_the_branch_is_replayed_on_its_base_once(hosted, hub, pull, say, board):
     old = hub.branches()["topic"]
-    assert say(pull, "/torchfork rebase").code == 0
+    assert say(pull, "/torchfork rebase").code == 3 and "Choice `merged`" in board(pull)
+    assert say(pull, "/torchfork rebase --take merged").code == 0
     assert git(hub.origin, "log", "--format=%B", "main..topic").split() == ["Second", "First"]
     assert values(hub.origin, "topic") == hosted.values("main") | {"v5": "mine", "v20": "mine"}
     assert old in board(pull) and "please review" in board(pull)
@@ -37,7 +38,7 @@ def test_a_branch_with_nothing_left_is_not_emptied(hosted, hub, pull, say, board
     hosted.edit("main", v5="mine", v20="mine")
     hosted.push()
     before = hub.branches()
-    assert (say(pull, "/torchfork rebase").code, hub.branches()) == (0, before)
+    assert (say(pull, "/torchfork rebase --take merged").code, hub.branches()) == (0, before)
     assert "can be closed" in board(pull)
 
 
@@ -57,11 +58,11 @@ def test_some_branches_are_never_rewritten(hub, pull, say, board, why):
 
 
 def test_a_push_meanwhile_is_not_overwritten(hosted, hub, pull, say, monkeypatch):
-    def land_slowly(*arguments, land=rebase.land, **options):
+    def land_slowly(*arguments, land=rebase.land_or_resolve, **options):
         hosted.edit("topic", "Just pushed", v30="new")
         hosted.push()
         return land(*arguments, **options)
 
-    monkeypatch.setattr(rebase, "land", land_slowly)
-    assert say(pull, "/torchfork rebase").code == 2
+    monkeypatch.setattr(rebase, "land_or_resolve", land_slowly)
+    assert say(pull, "/torchfork rebase --take merged").code == 2
     assert hub.branches()["topic"] == hosted.git("rev-parse", "topic")

@@ -55,7 +55,8 @@ def test_each_line_gets_one_pull_request_whose_patches_land(
     assert values(fork["repo"], fork["commit"]) == upstream.values("v2.1.2") | {"v5": "fixed"}
 
 
-def test_a_conflict_fails_the_run_but_not_the_other_lines(hub, upstream, deliver):
+def test_a_conflict_without_a_choice_fails_the_run_but_not_the_other_lines(hub, upstream, deliver, monkeypatch):
+    monkeypatch.setattr("pipeline.patching.work.STEPS_FOR_A_CHANGE", -1000)
     upstream.git("tag", "v2.1.1", upstream.edit("release/2.1", v5="theirs"))
     upstream.edit("release/2.14", v30="newer")
     assert (deliver(TIMER, "--dry-run").code, hub.server.writes) == (3, [])
@@ -88,3 +89,12 @@ def test_the_newest_debian_package_is_of_the_same_minor_version():
     versions = ["2.6.0+dfsg-9", "2.6.0+dfsg-10", "2.6.0+dfsg-10~bpo1", "2.9.0+dfsg-1"]
     assert newest_package("2.6.0+dfsg-7", versions) == "2.6.0+dfsg-10"
     assert newest_package("2.6.0+dfsg-10", versions) is None
+
+
+def test_a_conflict_gives_a_draft_whose_choice_a_comment_changes(hub, upstream, deliver, say):
+    upstream.git("tag", "v2.1.1", upstream.edit("release/2.1", v6="theirs"))
+    assert deliver(TIMER).code == 0
+    [draft] = (pull for pull in hub.pulls.values() if pull.head == "rebase/line-2.1")
+    assert draft.draft and "took `merged`" in draft.body
+    assert say(draft, "/torchfork take patch-blocks").code == 0 and deliver(TIMER).code == 0
+    assert "took `patch-blocks`" in draft.body

@@ -36,6 +36,7 @@ def listed(ran):
 def test_a_pick_is_stored_with_its_origin_once(clone, pick, run, onto):
     clone.edit("main", v6="main_only")
     fix = clone.edit("main", "Fix it", v5="fixed")
+    onto = [*onto, "--take", "merged"]
     assert pick(fix, "--into", "fixes", "--dry-run", *onto).code == 0 and not Path("patches").exists()
     for _ in range(2):
         assert pick(fix, "--into", "fixes", *onto).code == 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.patching.landing import land
+from pipeline.patching.land.series import land_exactly
 from pipeline.patching.patchfile import format_patch, read_commit, read_patches, tree_of
 from pipeline.support.git import Repository
 from tests.helpers import CHECKOUT, commit, git
@@ -118,7 +118,7 @@ def test_export_then_apply_is_the_identity(seed):
         "unpack-objects", stdin=repo.run("pack-objects", "--revs", "--stdout", stdin=f"{base}\n".encode())
     )
 
-    landing = land(fresh, base, read_patches(Path("all.patch"), tree_of(fresh, base)), strict=True)
+    landing = land_exactly(fresh, base, read_patches(Path("all.patch"), tree_of(fresh, base)))
     assert not landing.conflicts
     assert [facts(fresh, each.commit) for each in landing.patches] == [facts(repo, each) for each in commits]
     assert [format_patch(fresh, each.commit, base) for each in landing.patches] == patches

@@ -1,0 +1,1 @@
+"""Taking patch files, picks or a whole branch into a set."""

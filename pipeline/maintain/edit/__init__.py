@@ -1,0 +1,1 @@
+"""A line's patches as a git branch, and back."""

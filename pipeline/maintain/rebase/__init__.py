@@ -1,0 +1,1 @@
+"""Moving a line to another upstream."""

@@ -1,0 +1,1 @@
+"""What a line holds, and what a command did to it."""

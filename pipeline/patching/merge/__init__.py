@@ -1,1 +1,0 @@
-"""Merging one file. Pure: bytes in, a resolution or a reason out."""

@@ -1,0 +1,141 @@
+"""Names that a merged file uses, but that lost their definition in the merge."""
+
+import builtins
+import re
+import symtable
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+
+from pipeline.patching.land.diff import split_lines
+from pipeline.patching.resolve.frames import Kind
+from pipeline.patching.resolve.language import NAME, Language, code_only
+from pipeline.patching.resolve.merge import Sides
+from pipeline.patching.resolve.place import place_of
+from pipeline.patching.resolve.source import Source
+
+_NOT_A_TYPE = rb"(?!(?:return|else|case|goto|new|delete|throw|sizeof|if|elif|ifdef|ifndef|undef|const)\b)"
+
+
+_VARIABLE = re.compile(rb"(?<![\w.:>])[A-Za-z_]\w*(?![\w(:<])")
+
+
+_DEFINES = {
+    Language.PYTHON: rb"\b(?:def|class|as)\s+NAME\b|\bNAME\s*(?::[^=\n]+)?=(?!=)|^\s*NAME\s*:\s*\w",
+    Language.C: (
+        rb"(?:\b"
+        + _NOT_A_TYPE
+        + rb"[A-Za-z_]\w*(?:\s*<[^;{}()]*>)?(?:\s+const)?(?:[ \t]+[*&]*|[*&]+[ \t]+|\n))NAME\s*[;=,({\[):]"
+        rb"|#\s*define\s+NAME\b|\b(?:struct|class|namespace|enum)\s+NAME\b|^\s*NAME\s*(?:=\s*\w+\s*)?,\s*$"
+    ),
+    Language.CMAKE: rb"\b(?i:function|macro|set|option|cmake_dependent_option)\s*\(\s*NAME\b",
+}
+
+
+def defines(code: bytes, name: bytes, language: Language) -> bool:
+    """Whether `code`, free of comments and strings, seems to define or declare `name`."""
+    pattern = re.compile(_DEFINES[language].replace(b"NAME", name), re.MULTILINE)
+    for mention in re.finditer(rb"\b%s\b" % name, code):
+        start = code.rfind(b"\n", 0, max(0, code.rfind(b"\n", 0, mention.start()))) + 1  # from the line above
+        end = code.find(b"\n", mention.end())
+        if pattern.search(code, start, len(code) if end < 0 else end + 1):
+            return True
+    return False
+
+
+def names_code(content: bytes, language: Language) -> bytes:
+    return code_only(content, language, keep_strings=language is Language.CMAKE)
+
+
+def new_code(ours: bytes, result: bytes, language: Language) -> bytes:
+    """The lines of code that `result` has and `ours` lacks."""
+    old, new = (Counter(split_lines(names_code(side, language))) for side in (ours, result))
+    return b"".join(new - old)
+
+
+def orphans(sides: Sides, result: Source) -> list[bytes]:
+    """Names that each side's file defines where it uses them, and that the result uses undefined."""
+    base, ours, theirs = sides.base, sides.ours, sides.theirs
+    if result.content == theirs.content:
+        return []
+    if sides.language is Language.PYTHON:
+        return _python_orphans(ours.content, theirs.content, result.content)
+    if sides.language is Language.C:
+        lost = {*_lost_locals(ours, theirs, result), *_lost_locals(theirs, ours, result)}
+        return sorted(lost.union(_dropped(base, theirs, result)))
+    return []
+
+
+def undefined_without_base(ours: Source, result: Source) -> list[str]:
+    """Python names that the result lacks. The hunks do not show whether the patch's own file had them."""
+    lacking = _unbound(result.content) if ours.language is Language.PYTHON else None
+    before = _unbound(ours.content) if lacking and b"import *" not in result.content else None
+    if not lacking or before is None:
+        return []
+    code = b"\n".join(result.code)
+    # A file that uses undefined names already gets them from elsewhere; so may a function that is called.
+    return sorted(
+        name
+        for name in lacking - before
+        if re.search(rb"\b%s\b" % name.encode(), b"\n".join(ours.code))
+        or not (before or re.search(rb"(?<![@\w])%s\(" % name.encode(), code))
+    )
+
+
+def _python_orphans(ours: bytes, theirs: bytes, result: bytes) -> list[bytes]:
+    found = _unbound(result)
+    for side in (ours, theirs):
+        known = _unbound(side) if found else None
+        found = found - known if found and known is not None else None
+    return sorted(name.encode() for name in found or () if b"import *" not in result)
+
+
+def _unbound(source: bytes) -> set[str] | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tables = [symtable.symtable(source.decode("utf-8-sig", "replace"), "merged", "exec")]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    used: set[str] = set()
+    bound = set(dir(builtins))
+    for table in tables:
+        tables += table.get_children()
+        for symbol in table.get_symbols():
+            if table is tables[0] or symbol.is_global():
+                is_bound = symbol.is_assigned() or symbol.is_imported()
+                (bound if is_bound else used).add(symbol.get_name())
+    return {name for name in used - bound if not name.startswith("__")}
+
+
+def _lost_locals(other: Source, side: Source, result: Source) -> Iterator[bytes]:
+    """Variables in the lines that `side` brings, declared above them there but not in the result."""
+    absent, counts = set(side.keys).difference(other.keys), Counter(side.keys)
+    origin = {key: number for number, key in enumerate(side.keys) if key in absent and counts[key] == 1}
+    for number, key in enumerate(result.keys):
+        if key in origin and (names := _VARIABLE.findall(line := result.code[number])):
+            above, own_above = _function_above(result, number), _function_above(side, origin[key])
+            for name in set(names) if above != own_above and above else ():
+                lost = not re.search(rb"\b%s\b" % name, above) and defines(own_above, name, Language.C)
+                if lost and not defines(line, name, Language.C):
+                    yield name
+
+
+def _function_above(source: Source, line: int) -> bytes:
+    """The function that holds `line`, up to that line."""
+    functions = (
+        frame for frame in place_of(source, line) if frame.kind is Kind.DEFINITION and b"(" in frame.detail
+    )
+    return next((b"\n".join(source.code[frame.start : line]) for frame in functions), b"")
+
+
+def _dropped(base: Source, theirs: Source, result: Source) -> Iterator[bytes]:
+    """What the patch removes from the file with its definition, while upstream has begun to use it."""
+    if removed := set(NAME.findall(b" ".join(set(base.code) - set(theirs.code)))):
+        old, new, merged = (b"\n".join(side.code) for side in (base, theirs, result))
+        for name in removed.difference(NAME.findall(new)):
+            if (
+                re.search(rb"\b%s\b" % name, merged)
+                and defines(old, name, Language.C)
+                and not defines(merged, name, Language.C)
+            ):
+                yield name

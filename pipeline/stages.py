@@ -1,0 +1,245 @@
+"""One target, through every stage from its source to a tested wheel under `dist/`."""
+
+import filecmp
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.build.companion import CompanionTarget, CompanionWorkspace
+from pipeline.build.compile import compile_wheel
+from pipeline.build.packaging.origin import provenance_of
+from pipeline.build.packaging.wheel import package
+from pipeline.build.request import Request, check_request, resolve_target
+from pipeline.build.target import BuildTarget, TorchWheel
+from pipeline.build.timing import read_timing
+from pipeline.build.workspace import Workspace
+from pipeline.checks.output import verification_text
+from pipeline.checks.results import Verification, remember
+from pipeline.checks.run import verify
+from pipeline.fork.series import Fork, make_fork
+from pipeline.maintain.review.bisect import Bisection, bisect
+from pipeline.project.fork_yaml import Line
+from pipeline.project.loading import Project
+from pipeline.project.suites import SMOKE
+from pipeline.release.report import BUILD, BuildRecord, write_report
+from pipeline.suites.results import SuiteResult, exit_code, stored_results
+from pipeline.suites.run import choose_suites, run_suites
+from pipeline.support.console import say
+from pipeline.support.errors import BadInput, Failed, unknown_name
+from pipeline.support.files import replacing, sha256_of
+from pipeline.support.folders import scratch_folder
+from pipeline.support.process import workers
+from pipeline.support.results import results_folder, store
+from pipeline.toolchain.devices import THIS_MACHINE, Device
+from pipeline.wheel.archive import open_wheel, with_runtime
+from pipeline.wheel.audit.findings import Audit, stored_audit
+from pipeline.wheel.audit.run import AUDIT_KEY, audit_wheel
+from pipeline.wheel.provenance import BuiltAgainst
+from pipeline.wheel.rocm import RUNTIME_PACKAGE
+
+
+@dataclass(frozen=True)
+class Options:
+    dist: Path
+    suites: Sequence[str] = ()
+    jobs: int | None = None
+    accelerate: bool = True
+    results: Path | None = None
+    checks: bool = True
+    device: Device = THIS_MACHINE
+
+    @property
+    def result_roots(self) -> list[Path]:
+        return [self.results] if self.results else []
+
+
+@dataclass(frozen=True)
+class TestedWheel:
+    target: BuildTarget
+    commit: str
+    wheel: Path
+    delivered: bool  # under dist/, which it is only after it has passed the audit and the smoke test
+    compile_seconds: float
+    verification: Verification | None
+    audit: Audit
+    suites: Sequence[SuiteResult]
+    report: Path
+    exit_code: int
+
+
+def build_and_test_wheels(project: Project, request: Request, options: Options) -> Iterator[TestedWheel]:
+    """torch, and then each companion if torch has reached dist/."""
+    companions = list(map(project.of_package, request.companions))
+    _require_suites([project, *companions], options.suites)
+    check_request(project, request)
+    # Every fork first, since a conflict should not wait for torch to compile.
+    fork = _sound_fork(project, request.line_name, request.line, request.unpatched)
+    forks = [
+        _sound_fork(each, each.own_line_name(request.line_name), None, request.unpatched)
+        for each in companions
+    ]
+    target = resolve_target(project, request)
+    folder = options.dist / target.name
+    yield (made := _stages(project, fork, Workspace.of(target, options.accelerate), folder, options))
+    torch = TorchWheel(
+        made.wheel, BuiltAgainst(made.wheel.name, target.version, made.audit.sha256), target.toolchain
+    )
+    for companion, its_fork in zip(companions, forks, strict=True) if made.delivered else ():
+        workspace = CompanionWorkspace.of(
+            CompanionTarget.beside(companion, target, torch), options.accelerate
+        )
+        yield _stages(companion, its_fork, workspace, folder, options)
+
+
+def _require_suites(projects: Sequence[Project], names: Sequence[str]) -> None:
+    """A suite runs on each package that has one of that name."""
+    choose_suites(projects[0], [SMOKE])
+    known = {name: None for each in projects for name in each.config.suites}
+    for name in (name for name in names if name not in known):
+        raise unknown_name("suite", name, known)
+
+
+def _sound_fork(project: Project, name: str, line: Line | None, unpatched: bool) -> Fork:
+    fork = make_fork(project, name, line, unpatched)
+    fork.require_commit()
+    return fork
+
+
+def _stages(
+    project: Project, fork: Fork, workspace: Workspace, folder: Path, options: Options
+) -> TestedWheel:
+    target = workspace.target
+    wanted = [name for name in dict.fromkeys([SMOKE, *options.suites]) if name in project.config.suites]
+    verification = (
+        _require_checks(project, fork, options) if options.checks and not target.unpatched else None
+    )
+    with workspace.held():
+        compiled = compile_wheel(fork, workspace, options.jobs)
+        wheel = package(compiled.wheel, provenance_of(project, fork, workspace), project, workspace)
+        sha256, timing = sha256_of(wheel), read_timing(workspace.build_folder)
+        store(BuildRecord(1, wheel.name, sha256, timing), BUILD, options.results)
+        wheels = with_runtime(wheel)
+        with workers(1) as pool:  # pip and the smoke test use one core
+            smoke = pool.submit(_test, project, target, wheel, sha256, [SMOKE], options)
+            audit = _audit(wheel, sha256, options)
+            for runtime in wheels[1:]:
+                _require_sound(runtime, options)
+            results = smoke.result() if audit.ok else []
+        if delivered := bool(results) and results[0].status == "passed":
+            wheel = _deliver(wheels, folder)
+            results += _test(project, target, wheel, sha256, wanted[1:], options)
+        page = f"report-{project.package}.html" if target.torch else "report.html"
+        report = write_report(folder / page, project, fork, wheel, options.result_roots)
+    code = exit_code(results, wanted) if audit.ok else Failed.exit_code
+    return TestedWheel(
+        target,
+        fork.require_commit(),
+        wheel,
+        delivered,
+        compiled.seconds,
+        verification,
+        audit,
+        results,
+        report,
+        code,
+    )
+
+
+def bisect_by_suite(project: Project, request: Request, suite: str) -> Bisection:
+    """Each step is built in the target's kept folder, so only what its patches touch is compiled."""
+    choose_suites(project, [suite])
+
+    def test(part: Project, _: Fork) -> bool | None:
+        with scratch_folder("bisect") as dist:
+            try:
+                results = next(
+                    build_and_test_wheels(part, request, Options(dist, [suite], checks=False))
+                ).suites
+            except Failed as error:
+                say(error.problem)
+                return None
+        status = next((each.status for each in results if each.suite == suite), "not-run")
+        return None if status == "not-run" else status == "passed"
+
+    return bisect(
+        project, request.line_name, test, lambda name: project.sets[name.split("/")[0]].needed_to_build
+    )
+
+
+def _require_checks(project: Project, fork: Fork, options: Options) -> Verification:
+    verification = verify(project, fork, device=options.device if options.device.name else None)
+    if not project.partial:
+        remember(project, verification, options.results)
+    if verification.failed:
+        raise Failed(verification_text(verification), "Nothing was compiled. Mend the patch or its check.")
+    advice = f"; `torchfork verify --line {fork.line_name}` runs them all" if verification.not_run else ""
+    say(f"Checks: {verification.summary()}{advice}")
+    return verification
+
+
+def _audit(wheel: Path, sha256: str, options: Options) -> Audit:
+    """Only a pass from here is reused: `torchfork audit` may have been asked for less."""
+    passed_here = wheel.with_suffix(f".audited-{AUDIT_KEY}")
+    if passed_here.exists() and (earlier := stored_audit(sha256, options.result_roots)) and earlier.ok:
+        store(earlier, "audit.json", options.results)
+        return earlier
+    say("Auditing")
+    audit = audit_wheel(wheel, results=options.results)
+    if audit.ok:
+        passed_here.touch()
+    return audit
+
+
+def _require_sound(runtime: Path, options: Options) -> None:
+    # Its marks lie with the kept copy, which outlives each torch.
+    audit = _audit(runtime.resolve(), sha256_of(runtime), options)
+    if not audit.ok:
+        raise Failed(
+            f"{runtime.name}: {audit.summary()}", "Set `runtime: false` for this toolchain to ship none."
+        )
+
+
+def _test(
+    project: Project, target: BuildTarget, wheel: Path, sha256: str, names: Sequence[str], options: Options
+) -> list[SuiteResult]:
+    """A suite that this very file has passed on the CPU is not run again."""
+    folder = results_folder(sha256, options.results)
+    done = {
+        result.suite: result
+        for result in stored_results(project, sha256, options.result_roots)
+        if result.suite in names
+        and (result.status, result.gpus, result.device) == ("passed", (), options.device.for_cpu_tests().name)
+        and (folder / f"{result.stem}.json").exists()
+    }
+    if waiting := [name for name in names if name not in done]:
+        # Where torch was built, so that a library that a companion failed to bundle is missing.
+        toolchain = target.torch.toolchain if target.torch else target.toolchain
+        torch = target.torch.path if target.torch else None
+        ran = run_suites(
+            wheel, waiting, project, toolchain, results=options.results, device=options.device, torch=torch
+        )
+        done |= {result.suite: result for result in ran}
+    return [done[name] for name in names]
+
+
+def _deliver(wheels: Sequence[Path], folder: Path) -> Path:
+    """The first is the one that was asked for. It goes last, so that it never lacks its runtime."""
+    for wheel in reversed(wheels):
+        path = folder / wheel.name
+        if not path.exists() or not filecmp.cmp(path, wheel, shallow=False):
+            with wheel.open("rb") as source, replacing(path) as copy:
+                shutil.copyfileobj(source, copy)
+    required = set(map(_runtime_of, folder.glob("torch-*.whl")))
+    for runtime in folder.glob(f"{RUNTIME_PACKAGE}-*.whl"):
+        if runtime.name not in required:
+            runtime.unlink()
+    return path
+
+
+def _runtime_of(torch: Path) -> str:
+    with suppress(BadInput), open_wheel(torch) as wheel:
+        if wheel.provenance and wheel.provenance.runtime:
+            return wheel.provenance.runtime.file
+    return ""
