@@ -14,6 +14,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from types import ModuleType
 from typing import NoReturn
 
 from pipeline.cli.outcome import Outcome
@@ -95,25 +96,32 @@ def _print(text: str | bytes) -> int:
     return 0
 
 
+def _module_of(name: str) -> ModuleType:
+    """Only the chosen command is imported, which keeps start-up short."""
+    return importlib.import_module(f"pipeline.cli.{name.replace('-', '_')}")
+
+
+def parser_of(name: str) -> argparse.ArgumentParser:
+    parser = _Parser(prog=f"torchfork {name}", description=COMMANDS[name], allow_abbrev=False)
+    _module_of(name).add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show each child command and its output")
+    return parser
+
+
 def _run(words: list[str]) -> Outcome:
     name = next((word for word in words if not word.startswith("-")), None)
     if name is None:
         return _without_command(words)
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
-    # Only the chosen command is imported, which keeps start-up short.
-    command = importlib.import_module(f"pipeline.cli.{name.replace('-', '_')}")
-    parser = _Parser(prog=f"torchfork {name}", description=COMMANDS[name], allow_abbrev=False)
-    command.add_arguments(parser)
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    parser.add_argument("-v", "--verbose", action="store_true", help="show each child command and its output")
     position = words.index(name)
-    arguments = parser.parse_args(words[:position] + words[position + 1 :])
+    arguments = parser_of(name).parse_args(words[:position] + words[position + 1 :])
     with (
         showing_commands() if arguments.verbose else nullcontext(),
         nullcontext() if name == "clean" else using_home(),
     ):
-        outcome: Outcome = command.run(arguments)
+        outcome: Outcome = _module_of(name).run(arguments)
     return outcome
 
 

@@ -11,7 +11,7 @@ from pipeline.wheel.audit.run import audit_wheel
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("wheel", type=Path, metavar="WHEEL")
+    parser.add_argument("wheel", type=Path, metavar="WHEEL", help="the wheel's file")
     parser.add_argument(
         "--arch",
         action="append",

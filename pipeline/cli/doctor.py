@@ -17,7 +17,9 @@ from pipeline.toolchain.host import HostToolchain
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--line", help="the line that you want to build (default: fork.yaml's default_line)")
     parser.add_argument("--toolchain", help="default: the line's")
-    parser.add_argument("--profile", default="release")
+    parser.add_argument(
+        "--profile", default="release", help="the profile to ask memory for (default: release)"
+    )
     parser.add_argument("--arch", action="append", default=[], help="say what ROCm lacks for it; repeatable")
 
 

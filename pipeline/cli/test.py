@@ -22,7 +22,7 @@ from pipeline.wheel.archive import Wheel, open_wheel
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("wheel", type=Path, metavar="WHEEL")
+    add("wheel", type=Path, metavar="WHEEL", help="the wheel's file")
     add(
         "--suite",
         action="append",

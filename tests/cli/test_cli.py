@@ -11,20 +11,22 @@ import pytest
 
 from pipeline import cli
 from pipeline.build.target import choose_archs
+from pipeline.cli.reference import reference
 from pipeline.project.fork_yaml import Line, Source
 from pipeline.support import files, machine, process
 from tests.helpers import CHECKOUT, commit, torchfork, write_files
 
 
 @pytest.mark.parametrize("command", cli.COMMANDS)
-def test_each_command_has_help_and_its_options_are_in_the_docs(command, capsys):
+def test_each_command_has_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         cli.main([command, "--help"])
-    options = {
-        word.strip("[],|") for word in capsys.readouterr().out.split() if word.strip("[").startswith("--")
-    }
-    manual = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md"))
-    assert [option for option in options - {"--help"} if option.rstrip(":;)") not in manual] == []
+    assert capsys.readouterr().out.startswith(f"usage: torchfork {command}")
+
+
+def test_the_reference_is_that_of_the_parser():
+    assert (CHECKOUT / "docs/commands.md").read_text() == reference() + "\n"
+    assert "|  |" not in reference()
 
 
 def test_an_error_is_one_json_object():

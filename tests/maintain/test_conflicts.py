@@ -167,7 +167,7 @@ def test_the_history_of_a_remote_is_fetched_to_explain_a_conflict(shop):
 def test_a_suggestion_is_ready_in_the_work_tree_and_one_continue_accepts_it(shop):
     tree = stop(shop, {"setup.py": SETUP + "import tools\ntools.start()\n"})
     wanted = SETUP + "import tools\ntools.start()\nrocm = True\n"
-    assert ((tree / "setup.py").read_text(), git(tree, "status", "--porcelain")) == (wanted, "M  setup.py")
+    assert ((tree / "setup.py").read_text(), git(tree, "status", "--porcelain")) == (wanted, "UU setup.py")
     assert statuses(shop.run("rebase", "--continue"))["setup"] == "resolved"
     assert shop.code("setup.py") == wanted
 

@@ -52,7 +52,7 @@ def test_another_line_keeps_its_fork_through_a_variant(shop):
     shop.add_old_line()
     shop.release("2.5.0", {"kernel.cpp": changed(KERNEL, "= 11;", "= 110;")})
     old_fork, old_file = shop.fork("old")["commit"], shop.file("kernel.patch").read_bytes()
-    output = shop.run("rebase", "--onto", "v2.5.0")
+    output = shop.run("rebase", "--onto", "v2.5.0", "--accept-suggestions")
 
     assert shop.entries() == [
         {"file": "kernel.patch", "torch": "<2.5"},
@@ -109,7 +109,9 @@ def test_lines_that_no_range_can_part_are_refused(shop):
     shop.add_old_line()
     commit(shop.upstream, {"kernel.cpp": changed(KERNEL, "= 9;", "= 90;")})
     before = shop.snapshot()
-    assert "--torch" in shop.refusal("rebase", "--line", "old", "--onto", "refs/heads/main")
+    assert "--torch" in shop.refusal(
+        "rebase", "--line", "old", "--onto", "refs/heads/main", "--accept-suggestions"
+    )
     assert shop.snapshot() == before
 
 

@@ -12,7 +12,7 @@ VERBS = ("cherry-pick", "rebase", "merge", "take")
 
 _CALL = re.compile(r" {0,3}[@/]torchfork(?:\s+(.*))?", re.IGNORECASE)
 _FENCE = re.compile(r" {0,3}(```+|~~~+)")
-_USAGE = "Write one of: /torchfork cherry-pick --onto BRANCH..., /torchfork rebase, /torchfork merge, /torchfork take CHOICE."
+_USAGE = "After /torchfork write one of: cherry-pick --onto BRANCH..., rebase, merge, take CHOICE."
 
 
 @dataclass(frozen=True)

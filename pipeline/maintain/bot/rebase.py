@@ -9,6 +9,7 @@ from pipeline.maintain.bot.context import Bot
 from pipeline.maintain.commits import log
 from pipeline.maintain.pick.publish import is_marked, marked
 from pipeline.maintain.pick.selection import without_merges
+from pipeline.maintain.stop.choosing import Chooser, Wishes
 from pipeline.patching.land.commits import change_from_commit
 from pipeline.patching.land.render import landing_json
 from pipeline.patching.land.series import LandOptions

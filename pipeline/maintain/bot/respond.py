@@ -67,7 +67,9 @@ def _answer_comment(bot: Bot, number: int, comment: Comment) -> list[Answer]:
 
 def _obey(bot: Bot, pull: Pull, order: Order) -> list[Answer]:
     if order.verb == "rebase":
-        return _or_failure(lambda: [rebase(bot, pull, order.take)], "rebase", "Not rebased", rebase_by_hand(pull))
+        return _or_failure(
+            lambda: [rebase(bot, pull, order.take)], "rebase", "Not rebased", rebase_by_hand(pull)
+        )
     if order.verb == "take":
         return _or_failure(lambda: _take(bot, pull, order), TRANSIENT_TOPIC + "take", "Not taken")
     if order.verb == "merge":

@@ -1,4 +1,4 @@
-"""Differences between two sequences, by patience diff with difflib where no item is unique, and their hunks."""
+"""Differences between two sequences, and their hunks. It is patience diff, and then difflib."""
 
 import re
 from bisect import bisect_left

@@ -1,4 +1,4 @@
-"""How a person resolved a conflict: the file's format, recording it, and replaying it on the same conflict."""
+"""How a person resolved a conflict: its file, recording it, and replaying it on the same conflict."""
 
 from collections.abc import Iterator
 from dataclasses import replace

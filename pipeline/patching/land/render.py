@@ -87,7 +87,7 @@ def diff_of(choice: Choice) -> str:
 
 def _advice(patch: PatchResult) -> str:
     if patch.conflicts and patch.suggestion:
-        return f"{patch.suggestion.name} is likely, but not proven. If it is right, --accept-suggestions lands it."
+        return f"{patch.suggestion.name} is likely, but not proven. --accept-suggestions lands it."
     return " ".join(dict.fromkeys(filter(None, [patch.advice, *(each.advice for each in patch.conflicts)])))
 
 

@@ -1,4 +1,4 @@
-"""Making one edit of the patch among lines that upstream has changed, or finding that upstream has made it."""
+"""Making one edit among lines that upstream has changed, or finding that upstream has made it."""
 
 from collections.abc import Iterator
 

@@ -197,10 +197,10 @@ def choices_for(
     for way in ways:
         if candidate := _candidate(originals, change, way, reviews, moved):
             files = edits_of(changed_files(originals.tree, candidate.results))
-            if (
-                files not in distinct
-                or (distinct[files].way, way) == (_WITHOUT_ABSENT, _PATCH_SIDE)
-                and candidate.drops_upstream
+            # Of two ways to one result the first names it, but a plain "patch-side" says more.
+            earlier = distinct.get(files)
+            if not earlier or (
+                way is _PATCH_SIDE and earlier.way is _WITHOUT_ABSENT and candidate.drops_upstream
             ):
                 distinct[files] = candidate
     choices = []

@@ -90,7 +90,12 @@ def _other_place(meant: Span, actual: Span, lenient: bool) -> Finding | None:
         return None
     if meant.code and not actual.code:
         return Finding("it would be inside a comment", True)
-    pairs = zip(places_in(meant), places_in(actual), strict=False)
+    # A base that was made from hunks may have lost the end of a block which the patch was never in.
+    last = meant.source.outline.keywords[-1]
+    is_lost = not actual.source.outline.keywords[-1]
+    unclosed = {block.line for block in last.and_parents()} if last and is_lost else set()
+    meant_places = (tuple(each for each in place if each.start not in unclosed) for place in places_in(meant))
+    pairs = zip(meant_places, places_in(actual), strict=False)
     findings = (compare(meant.source, was, actual.source, now, lenient) for was, now in pairs if was != now)
     return next(filter(None, findings), None)
 

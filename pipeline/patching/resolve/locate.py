@@ -1,4 +1,4 @@
-"""A base made from a patch's hunks: upstream's file, with each hunk's old lines put back where they seem to belong."""
+"""A base made from a patch's hunks: upstream's file, with their old lines put back where they belong."""
 
 import re
 from bisect import bisect_left
@@ -12,7 +12,7 @@ from pipeline.patching.changes import Hunk
 from pipeline.patching.land.diff import CONTEXT_LINES, Edit, Lines, edits, edits_in, stated_position
 from pipeline.patching.land.fit import find_fits, in_endings_of, join_lines, nearest
 from pipeline.patching.resolve.alignment import Alignment
-from pipeline.patching.resolve.declarations import sorts_in
+from pipeline.patching.resolve.declarations import Sort, sorts_in
 from pipeline.patching.resolve.language import NAME, Language
 from pipeline.patching.resolve.merge import Sides
 from pipeline.patching.resolve.place import Finding, place_at
@@ -42,23 +42,31 @@ def locate(ours: Source, hunks: Sequence[Hunk]) -> list[list[Match]]:
     """The places for each hunk, the best first. It can land only if there is one."""
     return [
         [
-            each._replace(finding=each.finding or _past_the_files_end(ours, hunk, each))
+            each._replace(finding=each.finding or _past_the_files_edge(ours, hunk, each))
             for each in _settled(ours, hunk, [Match(*fit) for fit in fits])
         ]
         for hunk, fits in zip(hunks, find_fits(ours.lines, hunks), strict=True)
     ]
 
 
-def _past_the_files_end(ours: Source, hunk: Hunk, fit: Match) -> Finding | None:
-    """Full context above new lines, and none below: they were the file's last."""
+def _past_the_files_edge(ours: Source, hunk: Hunk, fit: Match) -> Finding | None:
+    """Full context on one side of new lines, and none on the other: they were the file's last, or its first."""
     first, *_, last = edits_in(hunk) * 2
     appends = last.inserts and last.start == len(hunk.before) and first.start >= CONTEXT_LINES
-    if fit.done or not appends or ours.code_below(fit.end) is None:
+    prepends = first.end == 0 and hunk.old_start <= 1 and len(hunk.before) - last.end >= CONTEXT_LINES
+    has_passed = (appends and ours.code_below(fit.end) is not None) or (
+        prepends and ours.code_above(fit.start) is not None
+    )
+    if fit.done or not has_passed:
         return None
-    added = Source(b"".join(hunk.after[last.new_start :]), ours.language)
-    are_statements = None in sorts_in(Span(added, 0, len(added.lines)))
-    reason = "upstream adds lines at the file's end too, and their order may matter"
-    return Finding(reason) if are_statements else None
+    edit = last if appends else first
+    added = Source(b"".join(hunk.after[edit.new_start : edit.new_end]), ours.language)
+    are_definitions = sorts_in(Span(added, 0, len(added.lines))) <= {Sort.DEFINITION}
+    return (
+        None
+        if are_definitions
+        else Finding("upstream adds lines at this end too, and their order may matter")
+    )
 
 
 def _settled(ours: Source, hunk: Hunk, exact: list[Match]) -> list[Match]:

@@ -46,7 +46,7 @@ class Follower:
         self._source = cache(Source)
 
     def follow(self, added: set[bytes]) -> None:
-        """`added` is what the patch adds to any file. It may itself move lines, which are then no stray copy."""
+        """`added` is what the patch adds to any file. Lines that it moves itself are no stray copy."""
         for path, merge in list(self.merges.items()):
             for clash in merge.clashes:
                 if not self._follow(path, clash):

@@ -6,11 +6,19 @@ from posixpath import basename, dirname
 
 from pipeline.patching.changes import Change
 from pipeline.patching.land.diff import count_markers
-from pipeline.patching.land.files import NO_SUCH_FILE, FileResult, Job, changed_files, lines_to_merge
+from pipeline.patching.land.files import (
+    NO_SUCH_FILE,
+    FileResult,
+    Job,
+    changed_files,
+    lines_to_merge,
+    merge_with_git,
+)
 from pipeline.patching.land.originals import Originals
 from pipeline.patching.land.results import Step
 from pipeline.patching.land.tree import REGULAR, File, is_binary, is_text
 from pipeline.patching.resolve.deleted import Deletions, has_new_code
+from pipeline.patching.resolve.guard import AS_GIT_WOULD
 from pipeline.patching.resolve.harmless import cannot_depend_on_meaning
 from pipeline.patching.resolve.language import Language
 from pipeline.patching.resolve.merge import Merge
@@ -71,16 +79,26 @@ def _review(originals: Originals, change: Change, result: FileResult) -> FileRev
         return FileReview(result)
     try:
         allow(len(job.ours.content) if job.ours else 0)  # so that many plain files do not use up the limit
-        review = FileReview(result, _merge_of(result))
-        if result.problem and result.is_merged and (merge := review.merge):
-            is_harmless = cannot_depend_on_meaning(job.path, merge)
-            review = replace(review, is_harmless=is_harmless)
+        merge = _merge_of(result)
+        if merge and not result.problem and _fits_where_git_stops(job, merge):
+            result = replace(result, problem="upstream changed neighbouring lines")
+        is_harmless = (
+            result.problem and result.is_merged and merge and cannot_depend_on_meaning(job.path, merge)
+        )
+        review = FileReview(result, merge, is_harmless=bool(is_harmless))
         findings = [*_findings_of_file(originals, change, review)]
         if (not result.problem or review.is_harmless) and (file := review.result.file):
             findings += harm_in(review, file, is_adapted=review.is_harmless)
         return replace(review, findings=tuple(findings))
     except TooMuchWork as error:  # git's word stands
         return FileReview(result, advice=f"No choice is offered for {job.path}: {error}.")
+
+
+def _fits_where_git_stops(job: Job, merge: Merge) -> bool:
+    """A hunk at a file's edge, or with little context, does not show what upstream has put beside it."""
+    is_adapted = merge.clashes or not merge.steps <= {*AS_GIT_WOULD, Step.UPSTREAM}
+    sides = (merge.sides.ours.content, merge.sides.base.content, merge.sides.theirs.content)
+    return bool(is_adapted and job.versions and job.change.hunks) and not merge_with_git(*sides)[1]
 
 
 def _merge_of(result: FileResult) -> Merge | None:

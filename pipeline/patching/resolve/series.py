@@ -64,8 +64,9 @@ def land_or_resolve(
 
     def attempt(change: Change) -> PatchResult:
         recorded = options.resolutions and replay(options.resolutions, originals, change)
+        results = recorded or land_files(originals, change)
         with limited_work():
-            reviews = review_files(originals, change, recorded or land_files(originals, change))
+            reviews = review_files(originals, change, results)
         reviews = reviews if recorded else _with_reverts(originals, change, reviews, upstreamed)
         moves = _follow(originals, change, reviews, context)
         if all(each.lands for each in reviews) and not any(moves.notes.values()):

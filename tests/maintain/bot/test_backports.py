@@ -44,7 +44,9 @@ def test_one_comment_backports_to_every_release(hub, pull, say, board):
         assert f"/pull/{backport.number} is ready" in board(pull) and "acme/torch#12" in backport.body
 
 
-def test_a_failure_names_files_cause_and_commands_that_work(hosted, hub, pull, say, board, tmp_path, monkeypatch):
+def test_a_failure_names_files_cause_and_commands_that_work(
+    hosted, hub, pull, say, board, tmp_path, monkeypatch
+):
     monkeypatch.setattr("pipeline.patching.work.STEPS_FOR_A_CHANGE", -1000)  # so that there is no choice
     cause = hosted.edit("release/2.1", "Release-only tuning", v5="release_only")
     hosted.push()

@@ -55,7 +55,9 @@ def test_each_line_gets_one_pull_request_whose_patches_land(
     assert values(fork["repo"], fork["commit"]) == upstream.values("v2.1.2") | {"v5": "fixed"}
 
 
-def test_a_conflict_without_a_choice_fails_the_run_but_not_the_other_lines(hub, upstream, deliver, monkeypatch):
+def test_a_conflict_without_a_choice_fails_the_run_but_not_the_other_lines(
+    hub, upstream, deliver, monkeypatch
+):
     monkeypatch.setattr("pipeline.patching.work.STEPS_FOR_A_CHANGE", -1000)
     upstream.git("tag", "v2.1.1", upstream.edit("release/2.1", v5="theirs"))
     upstream.edit("release/2.14", v30="newer")

@@ -35,7 +35,9 @@ def test_the_message_is_the_one_git_would_write(clone, pick, message):
 def test_release_only_edits_survive_or_the_pick_stops(clone, pick):
     clone.edit("release/2.1", v6="release_only", v30="release_only")
     clone.edit("release/2.14", v5="release_only")
-    ran = pick(clone.edit("main", v5="fixed"), "--accept-suggestions", "--onto", "release/2.1", "release/2.14")
+    ran = pick(
+        clone.edit("main", v5="fixed"), "--accept-suggestions", "--onto", "release/2.1", "release/2.14"
+    )
     beside, same_line = ran.json["results"]
     merged = clone.values(beside["commit"])
     assert (merged["v5"], merged["v6"], merged["v30"]) == ("fixed", "release_only", "release_only")
@@ -59,7 +61,9 @@ def test_a_commit_that_holds_markers_is_not_carried_over(clone, pick):
 
 def test_a_resolution_shows_how_the_port_differs_and_brings_no_stray_line(clone, pick):
     clone.edit("main", v6="main_only")
-    [result] = pick(clone.edit("main", v5="fixed"), "--take", "merged", "--onto", "release/2.1").json["results"]
+    [result] = pick(clone.edit("main", v5="fixed"), "--take", "merged", "--onto", "release/2.1").json[
+        "results"
+    ]
     assert statuses(result) == ["resolved"]
     assert clone.values(result["commit"]) == clone.values("release/2.1") | {"v5": "fixed"}
     [difference] = result["patches"][0]["differences"]

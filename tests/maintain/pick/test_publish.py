@@ -31,7 +31,10 @@ def test_a_moved_target_updates_the_branch_and_says_what_was_resolved(hosted, hu
     hosted.edit("release/2.1", v6="release_only")
     hosted.push()
     assert (
-        pick(fix, "--take", "merged", "--onto", "release/2.1", "--open-pr").json["results"][0]["published"]["state"] == "updated"
+        pick(fix, "--take", "merged", "--onto", "release/2.1", "--open-pr").json["results"][0]["published"][
+            "state"
+        ]
+        == "updated"
     )
     [pull] = hub.pulls.values()
     assert values(hub.origin, pull.head) == hosted.values("release/2.1") | {"v5": "fixed"}
