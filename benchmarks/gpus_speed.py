@@ -4,7 +4,6 @@ Every host file is asked of the cache, which must not have seen that GPU. A seed
 compiled with the GPU and without it.
 """
 
-import shutil
 from functools import partial
 
 from compile_speed import configured, draw, is_hip, measure
@@ -26,13 +25,9 @@ def count_host_misses(units: Units, host: list[Unit]) -> None:
 
 
 def cpu_seconds(units: Units, sample: list[Unit]) -> float:
-    """Without the precompiled headers, which a whole build makes only once."""
-    headers = units.workspace.folder / "precompiled"
-    shutil.rmtree(headers, ignore_errors=True)
     uncached = units.with_env({"CCACHE_RECACHE": "1"})
     with workers(choose_jobs(units.workspace.target.profile)) as pool:
-        spent = sum(seconds for seconds, _ in pool.map(partial(measure, uncached, "timed"), sample[::-1]))
-    return spent - sum(float(file.read_text()) for file in headers.glob("*.seconds"))
+        return sum(seconds for seconds, _ in pool.map(partial(measure, uncached, "timed"), sample[::-1]))
 
 
 def main() -> None:

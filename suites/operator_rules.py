@@ -49,8 +49,30 @@ def shape_alone(result: Tensor, sample: Sample) -> Any:
 
 
 def values_alone(result: Any, sample: Sample) -> Any:
-    """Equal values may come with any of their indices."""
-    return result if isinstance(result, Tensor) else result[0]
+    """Equal values may come with any of their indices, and any of them may get the gradient."""
+    values, inputs = result if isinstance(result, Tensor) else result[0], sample.args[0].detach().cpu()
+    return values if inputs.double().unique().numel() == inputs.numel() else values.detach()
+
+
+def dimension_of(sample: Sample) -> int:
+    return sample.kwargs.get("dim", (*sample.args, -1)[1])
+
+
+def in_that_order(indices: Tensor, sample: Sample) -> Any:
+    return sample.args[0].cpu().gather(dimension_of(sample), indices.cpu())
+
+
+def how_often(result: Any, sample: Sample) -> Any:
+    """Any of the most frequent values is a mode."""
+    inputs, mode = sample.args[0].cpu(), result[0].cpu()
+    mode = mode.unsqueeze(dimension_of(sample)) if mode.dim() < inputs.dim() else mode
+    return (inputs == mode).sum(dimension_of(sample))
+
+
+def from_triangles(result: Any, sample: Sample) -> Any:
+    """Libraries choose other pivots among complex numbers."""
+    order, lower, upper = result if result[1].dtype == result[0].dtype else torch.lu_unpack(*result[:2])
+    return order @ lower @ upper
 
 
 def from_singular_vectors(transposed: bool) -> "Callable[[Any, Sample], Any]":
@@ -71,19 +93,36 @@ def from_eigenvectors(result: Any, sample: Sample) -> Any:
 COMPARABLE: "dict[str, Callable[[Any, Sample], Any]]" = {
     **dict.fromkeys(["empty", "empty_like", "empty_permuted", "empty_strided"], shape_alone),
     **dict.fromkeys(["new_empty", "new_empty_strided", "resize_", "resize_as_"], shape_alone),
-    **dict.fromkeys(["sort", "topk", "kthvalue", "mode", "median", "nanmedian"], values_alone),
+    **dict.fromkeys(["sort", "topk", "msort", "kthvalue", "median", "nanmedian"], values_alone),
     **dict.fromkeys(["svd", "svd_lowrank", "pca_lowrank"], from_singular_vectors(transposed=False)),
+    "argsort": in_that_order,
+    "mode": how_often,
+    # Outside training, only a GPU fills in the saved statistics.
+    **dict.fromkeys(["native_batch_norm", "_native_batch_norm_legit"], lambda result, _: result[0]),
+    **dict.fromkeys(["lu", "linalg.lu", "linalg.lu_factor", "linalg.lu_factor_ex"], from_triangles),
     "linalg.svd": from_singular_vectors(transposed=True),
     **dict.fromkeys(["linalg.eig", "linalg.eigh"], from_eigenvectors),
 }
 
 # Factors on the tolerance, for results that are ill-conditioned or that a GPU approximates.
-LOOSE: "dict[str, float]" = {}
+LOOSE = {"grid_sampler_2d": 20, "grid_sampler_3d": 20, "linalg.householder_product": 30, "logcumsumexp": 30}
+
+# Patterns for tests that the database lists, and that upstream cannot run on any GPU.
+UNSUPPORTED = {
+    "sparse_mm_reduce_.*": "Upstream has it only for the CPU.",
+    "(pow|prod)_complex32": "Upstream's gradient overflows, or lacks a kernel.",
+    "torch__scaled_mm_.*": "The database's sample has no finite result.",
+}
 
 
-def with_comparable_result(entry: Any, sample: Sample, device: str) -> "tuple[Any, Any]":
+def with_comparable_result(entry: Any, sample: Sample) -> "tuple[Any, Any]":
     """What has a well-defined gradient, and what has a well-defined value."""
-    result = entry(*sample.args, **sample.kwargs)
+    args, kwargs = sample.args, sample.kwargs
+    if entry.name == "tensor_split" and isinstance(args[1], Tensor):
+        args = (args[0], args[1].cpu(), *args[2:])
+    if entry.name == "nn.functional.multi_head_attention_forward":
+        kwargs = {**kwargs, "training": False}  # without its dropout
+    result = entry(*args, **kwargs)
     if entry.name in COMPARABLE:
         return (COMPARABLE[entry.name](result, sample),) * 2
     return sample.for_gradient(result), result

@@ -14,8 +14,8 @@ MOST_ELEMENTS = sized(100_000)
 MOST_LOOKED_AT = 60
 
 # The database seeds random operators and restores the generator, which would hide that they are random.
-for module in list(sys.modules.values()):
-    if module.__name__.startswith("torch.testing.") and hasattr(module, "wrapper_set_seed"):
+for name, module in list(sys.modules.items()):
+    if name.startswith("torch.testing.") and hasattr(module, "wrapper_set_seed"):
         module.wrapper_set_seed = lambda function, *args, **kwargs: function(*args, **kwargs)
 
 

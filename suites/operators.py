@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from devices import DEVICE, EMULATED, wait
-from operator_rules import COMPARABLE, DRAWS, LOOSE, with_comparable_result
+from operator_rules import COMPARABLE, DRAWS, LOOSE, UNSUPPORTED, with_comparable_result
 from operator_samples import Sample, small_samples, tensors_in
 from torch.testing._internal import common_methods_invocations as database
 
@@ -22,11 +22,8 @@ FARTHEST = 2.5 * math.sqrt(2 / DRAWN)
 # Relative to a result's largest value, since a sum's small terms carry the rounding of its large ones.
 TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 WIDER = {
-    torch.float16: torch.float32,
-    torch.bfloat16: torch.float32,
-    torch.complex32: torch.complex64,
-    torch.float32: torch.float64,
-    torch.complex64: torch.complex128,
+    **dict.fromkeys([torch.float16, torch.bfloat16, torch.float32], torch.float64),
+    **dict.fromkeys([torch.complex32, torch.complex64], torch.complex128),
 }
 FAMILIES = {
     "Fourier": r"fft\.|i?stft",
@@ -44,11 +41,11 @@ FAMILIES = {
 class Operator(unittest.TestCase):
     def setUp(self) -> None:
         warnings.simplefilter("ignore")
-        torch.backends.cudnn.allow_tf32 = False  # CUDA's convolutions would round to ten bits
 
     def run(self, result: Any = None) -> Any:
         """After a fault in a kernel, all that follows in this process would fail too."""
-        outcome = super().run(result)
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # or CUDA rounds to ten bits
+            outcome = super().run(result)
         try:
             wait()
         except RuntimeError:
@@ -74,7 +71,7 @@ class Operator(unittest.TestCase):
         wide = (lambda: reference(entry, sample.cast(dtype, WIDER[dtype]))) if dtype in WIDER else list
         if not (expected := narrow or wide()):
             return False
-        found = results(entry, sample.on(DEVICE), DEVICE)
+        found = results(entry, sample.on(DEVICE))
         tolerance = TOLERANCES.get(real_type(dtype), 0) * LOOSE.get(entry.name, 1)
         problem = difference(found, expected, tolerance, same_dtypes=bool(narrow))
         if problem and (not narrow or difference(found, wide(), tolerance, same_dtypes=False)):
@@ -114,18 +111,21 @@ def distance(first: torch.Tensor, second: torch.Tensor, dtype: torch.dtype) -> f
 
 
 def reference(entry: Any, sample: Sample) -> "list[torch.Tensor]":
-    """Empty where the CPU refuses the sample, or draws random numbers for it."""
+    """Empty where the CPU refuses the sample, or its result is a matter of chance."""
     state = torch.get_rng_state()
     try:
-        found = results(entry, sample.on("cpu"), "cpu")
+        found = results(entry, sample.on("cpu"))
     except (RuntimeError, NotImplementedError, TypeError, AssertionError):
         return []
-    return found if torch.equal(state, torch.get_rng_state()) or entry.name in COMPARABLE else []
+    if torch.equal(state, torch.get_rng_state()):
+        return found
+    is_sure = entry.name in COMPARABLE and not difference(found, results(entry, sample.on("cpu")), 0, True)
+    return found if is_sure else []
 
 
-def results(entry: Any, sample: Sample, device: str) -> "list[torch.Tensor]":
+def results(entry: Any, sample: Sample) -> "list[torch.Tensor]":
     """What the operator returns and then its gradients, as dense tensors on the CPU."""
-    returned, comparable = with_comparable_result(entry, sample, device)
+    returned, comparable = with_comparable_result(entry, sample)
     found = tensors_in(comparable, numbers=True)
     inputs = [each for each in sample.tensors if each.requires_grad]
     if outputs := [dense(each) for each in tensors_in(returned) if each.requires_grad]:
@@ -198,8 +198,10 @@ def families() -> "dict[str, type]":
     for entry in database.op_db:
         name = re.sub(r"\W", "_", "_".join(filter(None, (entry.name, entry.variant_test_name))))
         for dtype in entry.supported_dtypes(DEVICE):
-            own = tests.setdefault(family_of(entry), {})
-            own[f"test_{name}_{str(dtype).partition('.')[2]}"] = test_for(entry, dtype)
+            full_name, test = f"{name}_{str(dtype).partition('.')[2]}", test_for(entry, dtype)
+            for pattern, reason in UNSUPPORTED.items():
+                test = unittest.skip(reason)(test) if re.fullmatch(pattern, full_name) else test
+            tests.setdefault(family_of(entry), {})[f"test_{full_name}"] = test
     return {family: type(family, (Operator,), methods) for family, methods in sorted(tests.items())}
 
 

@@ -38,7 +38,7 @@ def test_only_the_file_that_needs_fresh_context_is_rewritten(shop):
 
 def test_the_reported_commit_is_the_fork_on_any_machine_and_a_repeat_changes_nothing(shop, tmp_path):
     shop.release("2.5.0", {"kernel.cpp": changed(KERNEL, "= 9;", "= 90;")})
-    output = shop.run("rebase", "--onto", "v2.5.0")
+    output = shop.run("rebase", "--onto", "v2.5.0", "--accept-suggestions")
     assert statuses(output)["kernel"] == "resolved"
     assert output["results"][0]["patches"][0]["differences"]
     shutil.rmtree(tmp_path / "home")

@@ -168,7 +168,7 @@ def _lay_out(tree: WorkTree, parent: str, result: PatchResult) -> Stop:
     left = {each.path: _digest(tree.folder / each.path) for each in result.conflicts}
     own = {edit.path: edit.content for edit in result.edits if edit.content}
     own |= {each.path: each.versions[1] if each.versions else b"" for each in result.conflicts}
-    unsound = tuple(path for path, content in own.items() if breaks_syntax(path, content, [], False))
+    unsound = tuple(path for path, content in own.items() if breaks_syntax(path, content, []))
     return Stop(result.name, parent, left, _index_digest(tree), suggestion is not None, unsound)
 
 
@@ -220,7 +220,7 @@ def _require_sound(shared: Repository, stop: Stop, commit: str) -> None:
         raise Conflict(f"{path} still has conflict markers.", f"Resolve them, {_GO_ON}")
     for file in change.files:
         old, new = (shared.read(blob) if blob else None for blob in (file.old_blob, file.new_blob))
-        if old and new and file.path not in stop.unsound and breaks_syntax(file.path, new, [old], False):
+        if old and new and file.path not in stop.unsound and breaks_syntax(file.path, new, [old]):
             raise Conflict(f"{file.path} was sound, and no longer parses.", f"Correct it, {_GO_ON}")
 
 

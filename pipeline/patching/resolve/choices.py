@@ -212,7 +212,7 @@ def choices_for(
     for files, candidate in distinct.items():
         findings = [
             *candidate.findings,
-            *(f for each in candidate.merged for f in harm_in(*each, is_adapted=False)),
+            *(f for each in candidate.merged for f in harm_in(*each)),
         ]
         objections = [each.reason for each in findings if each.is_certain]
         if len(choices) < MOST_CHOICES and BROKEN not in objections:

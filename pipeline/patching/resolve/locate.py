@@ -50,7 +50,7 @@ def locate(ours: Source, hunks: Sequence[Hunk]) -> list[list[Match]]:
 
 
 def _past_the_files_edge(ours: Source, hunk: Hunk, fit: Match) -> Finding | None:
-    """Full context on one side of new lines, and none on the other: they were the file's last, or its first."""
+    """With full context on one side and none on the other, new lines were the file's last or first."""
     first, *_, last = edits_in(hunk) * 2
     appends = last.inserts and last.start == len(hunk.before) and first.start >= CONTEXT_LINES
     prepends = first.end == 0 and hunk.old_start <= 1 and len(hunk.before) - last.end >= CONTEXT_LINES

@@ -88,7 +88,7 @@ def _review(originals: Originals, change: Change, result: FileResult) -> FileRev
         review = FileReview(result, merge, is_harmless=bool(is_harmless))
         findings = [*_findings_of_file(originals, change, review)]
         if (not result.problem or review.is_harmless) and (file := review.result.file):
-            findings += harm_in(review, file, is_adapted=review.is_harmless)
+            findings += harm_in(review, file)
         return replace(review, findings=tuple(findings))
     except TooMuchWork as error:  # git's word stands
         return FileReview(result, advice=f"No choice is offered for {job.path}: {error}.")
@@ -146,7 +146,7 @@ def new_folder_of(originals: Originals, change: Change, job: Job) -> str | None:
     return in_renamed_folder(originals.tree, baseline, job.path) if baseline else None
 
 
-def harm_in(review: FileReview, file: File, is_adapted: bool) -> Iterator[Finding]:
+def harm_in(review: FileReview, file: File) -> Iterator[Finding]:
     """What shows only in the whole of a file."""
     ours = review.job.ours.content if review.job.ours else b""
     if file.content == ours or not is_text(file):
@@ -158,7 +158,7 @@ def harm_in(review: FileReview, file: File, is_adapted: bool) -> Iterator[Findin
     sides = review.merge.sides
     merged = Source(file.content.removeprefix(review.merge.byte_order_mark), sides.language)
     sound = [sides.ours.content, *([sides.theirs.content] if sides.has_base else [])]
-    if breaks_syntax(review.job.path, merged.content, sound, is_adapted):
+    if breaks_syntax(review.job.path, merged.content, sound):
         yield Finding(BROKEN, True)
     elif Step.MOVED in review.merge.steps and sides.language is Language.C:
         return  # code that has moved may get its names from any header
