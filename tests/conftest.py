@@ -24,6 +24,7 @@ def isolated(request, tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(hidden)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GITHUB_API_URL", "https://api.github.invalid")
+    monkeypatch.setenv("TORCHFORK_OSV_URL", "http://127.0.0.1:0")  # no test asks the real service
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):

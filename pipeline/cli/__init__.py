@@ -40,6 +40,7 @@ COMMANDS = {
     "pick": "cherry-pick commits or a pull request onto branches",
     "bot": "answer a GitHub event",
     "verify": "run each set's checks on the base and on the fork",
+    "advisories": "show which security advisories a line or a wheel is affected by",
     "build": "build a wheel and try it",
     "audit": "inspect any torch wheel without installing it",
     "test": "install a wheel in a clean environment and run suites",

@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.cli.outcome import Outcome
 from pipeline.github.client import Client
 from pipeline.github.hosted import Hosted
+from pipeline.project.answers import Answer
 from pipeline.project.loading import Project
 from pipeline.release.candidate import examine
 from pipeline.release.gates import CHANNELS
@@ -27,6 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--url", help="where DIR is served, for the install command (default: release > url in fork.yaml)")
     add("--results", type=Path, action="append", default=[], metavar="DIR", help="from another machine")
     add("--waive-gpu", default="", metavar="REASON", help="let stable take wheels that lack GPU results")
+    add(
+        "--waive",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("ID", "REASON"),
+        help="let stable take wheels that this advisory affects; repeatable",
+    )
     action = parser.add_mutually_exclusive_group().add_argument
     action("--github", metavar="OWNER/NAME", help="also tag the fork there, and upload to a release")
     action("--yank", metavar="REASON", help="tell installers to pass over these wheels; the files stay")
@@ -38,6 +47,10 @@ def run(arguments: Namespace) -> Outcome:
     root = (arguments.index or project.dist_folder / "index").absolute()
     channel = Channel(root, arguments.channel, arguments.url or project.config.release.url)
     _check(arguments, channel)
+    try:
+        waivers = [Answer(*each) for each in arguments.waive]
+    except ValueError as error:
+        raise BadInput(f"--waive: {error}.", "The release notes will show it.") from error
     if arguments.unyank or arguments.yank is not None:
         folders = [index.folder for index in channel.yank(arguments.wheels, arguments.yank)]
         return Outcome({"indexes": folders}, "\n".join(f"Updated {folder}" for folder in folders))
@@ -48,7 +61,7 @@ def run(arguments: Namespace) -> Outcome:
     if hosted:
         hosted.client.require_token()
     files = _with_runtimes(arguments.wheels or _built_wheels(project))
-    candidates = [examine(project, wheel, arguments.results) for wheel in files]
+    candidates = [examine(project, wheel, arguments.results, waivers) for wheel in files]
     if hosted and (foreign := [each for each in candidates if each.is_torch and not each.provenance]):
         raise BadInput(f"{foreign[0].path.name} names no fork commit to tag.", "Leave out --github.")
     published = channel.publish(candidates, arguments.waive_gpu.strip())

@@ -48,6 +48,7 @@ class PatchEntry(Section, frozen=True):
     submodule: str = ""
     after_hipify: bool = False
     origin: str = ""  # the commit or pull request it was taken from
+    fixes: tuple[str, ...] = ()  # advisories; each counts only with a check
 
     def __post_init__(self) -> None:
         require_inner_path(self.file)

@@ -10,8 +10,12 @@ from packaging.tags import Tag
 
 from pipeline.checks.declared import checks_of_series
 from pipeline.checks.results import Verification, verification_of
+from pipeline.project.answers import Answer
 from pipeline.project.fork_yaml import Line, Source
 from pipeline.project.loading import Project
+from pipeline.security.records import current_records, stored_records
+from pipeline.security.status import Advisory, judge
+from pipeline.security.subjects import subject_of_wheel
 from pipeline.suites.results import SuiteResult, stored_results
 from pipeline.support.console import say
 from pipeline.support.versions import major_minor
@@ -38,6 +42,9 @@ class ReleaseCandidate:
     verification: Verification | None
     suites: Sequence[SuiteResult]
     project: Project  # as its package sees it
+    upstream_version: str
+    advisories: Sequence[Advisory]
+    advisory_records: str | None  # their origin; empty if none could be had, None if none are looked for
 
     @property
     def place(self) -> str:
@@ -58,7 +65,9 @@ def verification_of_wheel(
     return verification_of(stated.series, checks_of_series(project, line, fates), results)
 
 
-def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCandidate:
+def examine(
+    project: Project, path: Path, results: Sequence[Path], waivers: Sequence[Answer] = ()
+) -> ReleaseCandidate:
     """The audit runs afresh: a stored one may have been asked for less."""
     say(f"Auditing {path.name}")
     audit = audit_wheel(path)
@@ -66,6 +75,10 @@ def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCan
         provenance = wheel.provenance
         project = project.of_package(provenance.package) if provenance else project
         rocm = wheel.build.get("rocm") or wheel.build.get("hip", "")
+        verification = verification_of_wheel(project, provenance, results) if provenance else None
+        subject, known = subject_of_wheel(project, wheel, verification), None
+        if wheel.is_torch or provenance:
+            known = current_records(stored_records(project.root, subject.package), subject.package)
         return ReleaseCandidate(
             path=path,
             package=wheel.name,
@@ -79,7 +92,10 @@ def examine(project: Project, path: Path, results: Sequence[Path]) -> ReleaseCan
             provenance=provenance,
             runtime_provenance=wheel.runtime_provenance,
             audit=audit,
-            verification=verification_of_wheel(project, provenance, results) if provenance else None,
+            verification=verification,
             suites=stored_results(project, audit.sha256, results),
             project=project,
+            upstream_version=subject.version,
+            advisories=judge(project, subject, known.records, waivers) if known else (),
+            advisory_records=known.origin if known else None,
         )

@@ -46,6 +46,9 @@ def objections(
             break
     yield from _check_objections(candidate, stated)
     yield from _test_objections(candidate, waiver)
+    for each in candidate.advisories:
+        if each.status == "affected" and not each.waiver:
+            yield f"{each.id} affects it: {each.reason}; fix it, answer it, or give --waive {each.id} REASON"
 
 
 def missing_gpu_results(candidate: ReleaseCandidate) -> list[str]:

@@ -12,12 +12,15 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from pipeline.build.packaging.origin import public_source
+from pipeline.github.markdown import FILTERS
 from pipeline.project.loading import Project
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.gates import CHANNELS, missing_gpu_results, objections, required_suites
 from pipeline.release.index import Index, IndexEntry, SetFacts
 from pipeline.release.notes import release_notes
 from pipeline.release.wheel_set import WheelSet, misfits, sets_of
+from pipeline.security.vex import VEX_ENDING, write_vex
+from pipeline.support import templating
 from pipeline.support.errors import Failed, unknown_name
 from pipeline.support.files import delete_drafts, locked
 from pipeline.support.privacy import for_others, without_secrets
@@ -136,6 +139,12 @@ class Channel:
         def add(wheel: ReleaseCandidate) -> Published:
             entry = _entry(wheel)
             notes = release_notes(wheel, wheels, entry, earlier, for_notes, _untested(wheel), waiver)
+            if wheel.advisory_records is not None:  # apart, so that a project's own template cannot lack it
+                notes += templating.render("notes-security.md.j2", FILTERS, wheel=wheel)
+            upstream = wheel.package, wheel.upstream_version
+            write_vex(
+                index.file(entry.file + VEX_ENDING), wheel.version, entry.sha256, upstream, wheel.advisories
+            )
             return Published(index, entry, index.add(wheel.path, entry, wheel.metadata, notes), install)
 
         others = list(map(add, wheels.others))

@@ -22,6 +22,7 @@ _COMPILED_IN = re.compile(r"-dev$|^rocm-device-libs")
 class Notices:
     texts: dict[str, bytes] = field(default_factory=dict)  # by file name
     sources: dict[str, str] = field(default_factory=dict)  # each notice's source package, with its version
+    distribution: str = ""  # such as debian-13
 
     def files(self) -> dict[str, bytes]:
         rows = "".join(f"{name}\t{source}\n" for name, source in sorted(self.sources.items()) if source)
@@ -40,7 +41,8 @@ def collect_notices(
     headers: Collection[str] = (),
 ) -> Notices:
     """`bundled` has the path of each name. A library that has no notice is not shipped."""
-    notices, owners = Notices(), _debian_owners([*bundled.values(), *_one_a_folder(headers)], toolchain)
+    notices = Notices(distribution=_distribution(toolchain))
+    owners = _debian_owners([*bundled.values(), *_one_a_folder(headers)], toolchain)
     installed = _installed_sources(toolchain)
     unpacked = [each.name for each in toolchain.packages if each.name not in installed]
 
@@ -71,6 +73,10 @@ def collect_notices(
         if (found := of_debian(package))[0]:
             add(f"headers/{package}", *found)
     return notices
+
+
+def _distribution(toolchain: Toolchain) -> str:
+    return _ask(toolchain, "sh", "-c", '. /etc/os-release && echo "$ID${VERSION_ID:+-$VERSION_ID}"').strip()
 
 
 def _one_a_folder(headers: Iterable[str]) -> list[str]:

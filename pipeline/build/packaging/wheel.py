@@ -27,6 +27,7 @@ from pipeline.support.console import say
 from pipeline.support.errors import Failed
 from pipeline.support.files import code_key, key_of, replacing
 from pipeline.toolchain import Toolchain
+from pipeline.wheel import sbom
 from pipeline.wheel.archive import Wheel, open_wheel
 from pipeline.wheel.elf import MAGIC
 from pipeline.wheel.gpu_archs import GpuArch
@@ -65,7 +66,7 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
         _unpack_elf_files(wheel, Path(scratch))
         in_torch, kept = _torch_libraries(target), workspace.folder / "relinked"
         linked = bundle_libraries(Path(scratch), f"{name}.libs", target, rules, in_torch, kept)
-        notices = collect_notices(linked.bundled, toolchain, texts, workspace.system_headers()).files()
+        notices = collect_notices(linked.bundled, toolchain, texts, workspace.system_headers())
         runtime = None
         if linked.for_runtime and not target.torch:
             runtime = place_runtime(folder, linked.for_runtime, target, rules.external, texts)
@@ -79,7 +80,10 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
             "METADATA": _metadata(wheel.read(wheel.info_path("METADATA")), target.version, requirements),
             "WHEEL": _with_platform(wheel.read(wheel.info_path("WHEEL")), platform),
             FILE_NAME: msgspec.json.format(msgspec.json.encode(stated)) + b"\n",
-            **{f"licenses/bundled/{file}": text for file, text in notices.items()},
+            sbom.FILE_NAME: sbom.bill_of_materials(
+                name, target.version, notices.sources, notices.distribution, stated
+            ),
+            **{f"licenses/bundled/{file}": text for file, text in notices.files().items()},
         }
         path = folder / f"{name}-{target.version}-{python}-{abi}-{platform}.whl"
         added = {wheel.info_path(file): text for file, text in info.items()}

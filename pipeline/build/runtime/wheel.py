@@ -17,7 +17,7 @@ from pipeline.support import machine
 from pipeline.support.console import say
 from pipeline.support.files import code_key, key_of, locked, replacing, sha256_of
 from pipeline.support.folders import home, scratch_folder
-from pipeline.wheel import bundles
+from pipeline.wheel import bundles, sbom
 from pipeline.wheel.platforms import oldest_policy
 from pipeline.wheel.provenance import RUNTIME_FILE_NAME, RuntimeFile, RuntimeProvenance
 from pipeline.wheel.rocm import RUNTIME_PACKAGE
@@ -78,11 +78,15 @@ def _write(
     info = {RUNTIME_FILE_NAME: msgspec.json.format(msgspec.json.encode(provenance)) + b"\n"}
     info |= {f"licenses/{name}": text for name, text in notices.files().items()}
     # The content names the version, so that a published file never needs to be replaced. PyPI bars a `+`.
-    digest = key_of({name: sha256_of(file) for name, file in files.items()}, info)[:8]
+    unversioned = sbom.bill_of_materials(RUNTIME_PACKAGE, "0", notices.sources, notices.distribution)
+    digest = key_of({name: sha256_of(file) for name, file in files.items()}, info, unversioned)[:8]
     version = f"{toolchain.rocm_version}+{archs_label(target.archs)}.h{digest}"
     summary = f"ROCm {toolchain.rocm_version} for {', '.join(target.archs)}, as PyTorch needs it"
     info["METADATA"] = (
         f"Metadata-Version: 2.1\nName: rocm-runtime\nVersion: {version}\nSummary: {summary}\n".encode()
+    )
+    info[sbom.FILE_NAME] = sbom.bill_of_materials(
+        RUNTIME_PACKAGE, version, notices.sources, notices.distribution
     )
     info["WHEEL"] = f"Wheel-Version: 1.0\nGenerator: torchfork\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
     module = f'"""{summary}."""\n\n__version__ = {version!r}\nSETTINGS = {contents.settings!r}\n'

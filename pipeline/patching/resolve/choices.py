@@ -216,7 +216,9 @@ def choices_for(
         ]
         objections = [each.reason for each in findings if each.is_certain]
         if len(choices) < MOST_CHOICES and BROKEN not in objections:
-            (harmful if objections else choices).append(_choice(candidate, files, objections))
+            # Moved code has other surroundings in any case, and every other way drops its edit.
+            goes_last = objections and candidate.way is not _MOVED
+            (harmful if goes_last else choices).append(_choice(candidate, files, objections))
     by_name: dict[str, Choice] = {}
     for choice in (*choices, *harmful):
         by_name.setdefault(choice.name, choice)

@@ -343,3 +343,13 @@ def test_a_line_that_upstream_nested_in_the_other_branch(drift):
 def test_past_the_limit_of_work_gits_clean_result_stands(drift, monkeypatch):
     monkeypatch.setattr("pipeline.patching.work.STEPS_FOR_A_CHANGE", 10)
     assert land(drift, FIX, ("import sys", "import sys  # for errors"))["status"] == "applied"
+
+
+def test_moved_code_comes_first_even_where_its_new_surroundings_differ(drift):
+    line = "    require_size(value, 'The largest split is too small');\n".replace("'", '"')
+    old = f"void parse() {{\n  if (key == split_key) {{\n{line}  }}\n}}\n"
+    new = f"void parse_split() {{\n  if (++at < count) {{\n{line}  }}\n}}\n"
+    patched = {"a.cpp": old.replace("too small", "too small for HIP")}
+    landed = drift.land({"a.cpp": old}, patched, {"a.cpp": "int other();\n", "b.cpp": new})
+    assert (landed["status"], landed["choices"][0]["name"]) == ("conflict", "moved")
+    assert landed["choices"][0]["objection"]
