@@ -112,7 +112,7 @@ class Deletions:
         changed = [path for path in self._baseline.changed if language_of(path) is language]
         names = {name for name in names if len(name) > 2}
         for name in sorted(names and names & self._old_words(changed)):
-            if not self._is_defined_by_change(name, language) and not self._is_mentioned(name, language):
+            if not self._is_mentioned(name, language) and not self._is_defined_by_change(name, language):
                 old = (content for _, content in self._baseline.old_contents(changed) if name in content)
                 if any(defines(names_code(content, language), name, language) for content in old):
                     yield name.decode()
