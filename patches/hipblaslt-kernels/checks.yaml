@@ -11,7 +11,8 @@ checks:
     toolchain: debian-rocm7.2
     compile:
       source: aten/src/ATen/hip/CublasHandlePool.cpp
-      flags: [-DHIPBLAS_V2, -O0]
+      # The file includes rocBLAS inside a namespace, which fails where it is compiled as HIP.
+      flags: [-DHIPBLAS_V2, -O0, -include, rocblas/rocblas.h]
       look_at: ir
       function: getCurrentCUDABlasLtHandle
       has: [getCurrentHIPStream]
