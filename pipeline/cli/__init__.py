@@ -6,6 +6,7 @@ into plain values and calls a stage; no stage sees the namespace.
 
 import argparse
 import errno
+import gc
 import importlib
 import json
 import os
@@ -62,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     note_secrets([words, dict(os.environ)])
     try:
-        with _terminate_like_interrupt():
+        with _terminate_like_interrupt(), _collecting_seldom():
             outcome = _run(words)
     except TorchforkError as error:
         outcome = _failure(error, error.exit_code)
@@ -124,6 +125,17 @@ def _run(words: list[str]) -> Outcome:
     ):
         outcome: Outcome = _module_of(name).run(arguments)
     return outcome
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Reading code makes millions of small objects and few cycles. Python's default costs a fifth more."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextmanager

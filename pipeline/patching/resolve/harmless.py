@@ -18,15 +18,23 @@ _ONLY_A_STRING = re.compile(rb"\s*[ru]?\x02*\s*")
 
 
 def cannot_depend_on_meaning(path: str, merge: Merge) -> bool:
-    """Without the base, git stops at any change in a hunk's context, so each of those counts."""
+    """Without the base, git stops at any change in a hunk's context, so a new statement there counts too."""
     sides = merge.sides
     if merge.clashes or not merge.splices or Step.TOKENS in merge.steps:
         return False
     if _PROSE.fullmatch(path) and sides.language is Language.OTHER and Step.UPSTREAM not in merge.steps:
         return True
-    base, ours, theirs = sides.base.lines, sides.ours.lines, sides.theirs.lines
-    upstream, patch = edits(base, ours), edits(base, theirs)
-    reach = 0 if sides.has_base else CONTEXT_LINES + 1
+    upstream, patch = (edits(sides.base.lines, side.lines) for side in (sides.ours, sides.theirs))
+    return _all_harmless(sides, upstream, patch, 0) and (
+        sides.has_base
+        or all(_keeps_statements(sides, each) for each in upstream)
+        or _all_harmless(sides, upstream, patch, CONTEXT_LINES + 1)
+    )
+
+
+def _all_harmless(sides: Sides, upstream: list[Edit], patch: list[Edit], reach: int) -> bool:
+    """Wherever upstream has edited within `reach` lines of the patch."""
+    base, ours = sides.base.lines, sides.ours.lines
     wider = {
         each._replace(start=max(0, each.start - reach), end=min(len(base), each.end + reach)): each
         for each in patch
@@ -36,6 +44,13 @@ def cannot_depend_on_meaning(path: str, merge: Merge) -> bool:
         for span, own in regions(upstream, wider)
         if ours[span.new_start : span.new_end] != base[span.start : span.end]
     )
+
+
+def _keeps_statements(sides: Sides, upstream: Edit) -> bool:
+    """Whether it changes only layout, or the arguments on a statement's later lines."""
+    old, now = Span(sides.base, *upstream[:2]), Span(sides.ours, *upstream[2:])
+    are_arguments = all(span.source.outline.continues(number) for span in (old, now) for number in span.code)
+    return are_arguments or _code_of(old) == _code_of(now)
 
 
 def _is_harmless(sides: Sides, upstream: Edit, patch: Edit) -> bool:

@@ -111,9 +111,14 @@ def _lost_locals(other: Source, side: Source, result: Source) -> Iterator[bytes]
     """Variables in the lines that `side` brings, declared above them there but not in the result."""
     absent, counts = set(side.keys).difference(other.keys), Counter(side.keys)
     origin = {key: number for number, key in enumerate(side.keys) if key in absent and counts[key] == 1}
+    shift = None  # from a line to its origin, for as long as their functions agree
     for number, key in enumerate(result.keys):
+        if shift is not None and side.keys[number + shift : number + shift + 1] == [key]:
+            continue
+        shift = None
         if key in origin and (names := _VARIABLE.findall(line := result.code[number])):
             above, own_above = _function_above(result, number), _function_above(side, origin[key])
+            shift = origin[key] - number if above == own_above else None
             for name in set(names) if above != own_above and above else ():
                 lost = not re.search(rb"\b%s\b" % name, above) and defines(own_above, name, Language.C)
                 if lost and not defines(line, name, Language.C):

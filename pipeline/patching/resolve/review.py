@@ -58,7 +58,7 @@ class FileReview:
         """As it lands by itself."""
         if not self.is_harmless or not self.merge:
             return self.exact
-        step = max(self.merge.steps | {Step.UPSTREAM}, key=list(Step).index)
+        step = max(self.merge.steps - set(AS_GIT_WOULD) or {Step.ADJACENT}, key=list(Step).index)
         return FileResult(self.job, self.with_content(self.merge.content()), step, portable=False)
 
     def with_content(self, content: bytes) -> File:

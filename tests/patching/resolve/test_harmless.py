@@ -66,3 +66,18 @@ def test_a_block_that_upstream_put_among_the_context_is_not_taken_for_the_patchs
         suggested("a.cmake", head + tail, head + patched, head + block + tail, False)
         == head + block + patched
     )
+
+
+@pytest.mark.parametrize(
+    ("edit", "lands"),
+    [
+        (("'Short of %s', name", "'Out of %s', name"), True),
+        (("    log(\n", "    limit = log(\n"), False),
+    ],
+)
+def test_without_the_base_only_a_changed_statement_in_the_context_stops(edit, lands):
+    text = "def fill(name):\n    limit = read_limit(name)\n    # Say so.\n"
+    text += "    log(\n        'Short of %s', name\n    )\n"
+    patch = "read_limit(name)", "read_limit(name) * 2"
+    found = merged("a.py", text, changed(text, *patch), changed(text, *edit), False)
+    assert found == (changed(text, *patch, *edit) if lands else None)
