@@ -84,6 +84,12 @@ def from_singular_vectors(transposed: bool) -> "Callable[[Any, Sample], Any]":
     return product
 
 
+def from_a_random_basis(result: Any, sample: Sample) -> Any:
+    """Among complex numbers, the gradient depends on the basis that was drawn."""
+    product = from_singular_vectors(transposed=False)(result, sample)
+    return product.detach() if product.is_complex() else product
+
+
 def from_eigenvectors(result: Any, sample: Sample) -> Any:
     values, vectors = (each.cpu() for each in result)
     return (vectors * values.unsqueeze(-2)) @ vectors.inverse()
@@ -94,7 +100,8 @@ COMPARABLE: "dict[str, Callable[[Any, Sample], Any]]" = {
     **dict.fromkeys(["empty", "empty_like", "empty_permuted", "empty_strided"], shape_alone),
     **dict.fromkeys(["new_empty", "new_empty_strided", "resize_", "resize_as_"], shape_alone),
     **dict.fromkeys(["sort", "topk", "msort", "kthvalue", "median", "nanmedian"], values_alone),
-    **dict.fromkeys(["svd", "svd_lowrank", "pca_lowrank"], from_singular_vectors(transposed=False)),
+    **dict.fromkeys(["svd_lowrank", "pca_lowrank"], from_a_random_basis),
+    "svd": from_singular_vectors(transposed=False),
     "argsort": in_that_order,
     "mode": how_often,
     # Outside training, only a GPU fills in the saved statistics.
@@ -122,6 +129,8 @@ def with_comparable_result(entry: Any, sample: Sample) -> "tuple[Any, Any]":
         args = (args[0], args[1].cpu(), *args[2:])
     if entry.name == "nn.functional.multi_head_attention_forward":
         kwargs = {**kwargs, "training": False}  # without its dropout
+    if entry.name == "grid_sampler_2d" and args[0].element_size() == 2 and args[2] == 1:
+        args = (*args[:2], 0, *args[3:])  # in 16 bits, rounding decides which pixel is the nearest
     result = entry(*args, **kwargs)
     if entry.name in COMPARABLE:
         return (COMPARABLE[entry.name](result, sample),) * 2

@@ -49,7 +49,7 @@ class Smoke(unittest.TestCase):
     def test_import_changes_no_signal_handling(self) -> None:
         # Asked of the kernel, since Python does not see a library's handlers. SIGHUP must still end a run.
         program = (
-            "import re; "
+            "import pdb, re; "  # torch imports it too, and Python 3.13's then watches the terminal's size
             "masks = lambda: re.findall('Sig(?:Blk|Ign|Cgt):(.*)', open('/proc/self/status').read()); "
             "before = masks(); import torch, torch.distributed; print(*before, *masks())"
         )
