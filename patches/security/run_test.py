@@ -18,10 +18,10 @@ from pathlib import Path
 
 CANNOT_RUN = 77
 CRASHES = (signal.SIGSEGV, signal.SIGFPE, signal.SIGABRT, signal.SIGBUS)
-# torch's own build generates some headers. Those come from the installed copy.
+# The tree is hipified. The headers that torch's build generates come from the installed copy.
 COMPILE = (
     *("g++", "-std=c++17", "-O0", "-w", "-fPIC", "-ffunction-sections", "-fdata-sections", "-DNDEBUG"),
-    *("-DAT_PER_OPERATOR_HEADERS", "-I.", "-Iaten/src", f"-I{sysconfig.get_path('include')}"),
+    *("-DUSE_ROCM", "-DAT_PER_OPERATOR_HEADERS", "-I.", "-Iaten/src", f"-I{sysconfig.get_path('include')}"),
 )
 LINK = ("-shared", "-Wl,--gc-sections", "-ltorch_python", "-ltorch_cpu", "-lc10", "-ldnnl", "-lfmt")
 READER_SOURCE = "torch/csrc/jit/python/init.cpp"
@@ -73,6 +73,9 @@ def environment_with(files: list[str], functions: list[str], folder: Path) -> di
     subprocess.run(["cp", "--recursive", "--symbolic-link", installed, folder], check=True)
     env = {**os.environ, "PYTHONPATH": str(folder), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     env["UCX_HANDLE_ERRORS"] = "none"  # Debian's torch loads UCX, whose backtraces bury the test's output
+    # Inductor's trial of vector code needs SLEEF, which Debian's torch does not export. No test needs it.
+    config = folder / "torch/_inductor/config.py"
+    replace_file(config, re.sub(r"(vec_isa_ok: .* =) None", r"\1 True", config.read_text(encoding="utf-8")))
     sources = []
     for file in files:
         if file.endswith(".py"):
