@@ -14,7 +14,7 @@ lines:
       sha256: d0355588b8528566d477e6ebf1b4d9d036a6fd75711339f66b27472ce5879dc7
   "2.6":
     torch: 2.6.0
-    revision: 3
+    revision: 4
     toolchain: debian-rocm7.2
     archs: [gfx942]
     features: [rccl, gloo, lapack, openblas, onednn, kineto]
@@ -64,6 +64,7 @@ sets:
   - find-rocm
   - hipblaslt-kernels
   - solvers-without-magma
+  - security
 
 toolchains:
   host: {}
@@ -169,6 +170,17 @@ toolchains:
       HIP_DEVICE_LIB_PATH: /usr/lib/llvm-17/lib/clang/17/amdgcn/bitcode
       # hipBLASLt's fp8 types need a later HIP, and no checked file uses them.
       HIPCC_COMPILE_FLAGS_APPEND: -D_HIPBLASLT_TYPES_H_ -Wno-enum-constexpr-conversion
+  # For checks only: Debian's own build of line 2.6's base, for the CPU. Mended files are laid over it.
+  debian-torch2.6:
+    torch: "==2.6.*"
+    runtime: false
+    debian:
+      suite: trixie
+      disk_gb: 3
+      install:
+        - packages: [
+            python3-torch, libtorch-dev, g++, python3-dev, python3-numpy, python3-setuptools, pybind11-dev,
+            libcpuinfo-dev, libdnnl-dev, libfmt-dev, libideep-dev, libsleef-dev]
 
 profiles:
   release: {}
@@ -200,6 +212,11 @@ suites:
     features: [gloo]
     tests:
       - {file: gloo_teardown.py, torch: ">=2.6"}
+  security:
+    requirements: [setuptools]  # Inductor imports it
+    env: {TORCHINDUCTOR_COMPILE_THREADS: 1}
+    tests:
+      - {file: security.py, torch: ">=2.6,<2.7"}
   gpu:
     gpus: 1
     timeout: 120
@@ -392,7 +409,7 @@ matrix:
   companions: [all]
 
 release:
-  suites: [smoke, core, gloo, gpu, gpu-core, operators, models, multi-gpu]
+  suites: [smoke, core, gloo, security, gpu, gpu-core, operators, models, multi-gpu]
 
 bot:
   merge_rules:
