@@ -123,7 +123,9 @@ def test_no_two_lists_of_gpus_share_a_label():
 def add_rocblas(site, *gpus):
     library = site.rocm / "lib/librocblas.so.4"
     shared_library(site.rocm / "lib/libzip.so.1", "int zip;")
-    shared_library(library, "int product;", site.rocm / "lib/libzip.so.1")
+    kernel = r'const char *kernel = "\n#include <stdint.h>\n#include <its/own.h>\n";'
+    shared_library(miopen := site.rocm / "lib/libMIOpen.so.1", kernel)
+    shared_library(library, "int product;", site.rocm / "lib/libzip.so.1", miopen)
     library.with_name("librocblas.so").symlink_to(library.name)
     source = HIP_RUNTIME + "int which(void) { return 1; }"
     shared_library(site.rocm / "lib/libamdhip64.so.6", source, site.rocm / "lib/libshared.so.1", library)
@@ -151,6 +153,7 @@ def test_pip_brings_the_runtime_and_torch_needs_nothing_else(site):
     assert f"Requires-Dist: rocm-runtime=={version}".encode() in member(wheel, "METADATA")
     held = [name.removeprefix("rocm_runtime/lib/") for name in names_in(runtime) if "/lib/" in name]
     assert [name.partition("-")[0] for name in held] == [
+        "libMIOpen.so.1",
         *("libamdhip64.so", "libamdhip64.so.6", "librocblas.so.4", "libshared.so.1", "libzip"),
         *("rocblas/library/Kernels", "rocblas/library/TensileLibrary_lazy_gfx90a.dat"),
         "rocblas/library/fallback.dat",
@@ -189,8 +192,18 @@ def test_pip_brings_the_runtime_and_torch_needs_nothing_else(site):
     assert imported() == "1\n"
     assert imported(ROCM_PATH=str(other), LD_LIBRARY_PATH=str(other / "lib")) == "1\n"
     assert imported(TORCH_ROCM_PATH=str(other)) == "2\n"
+    # What MIOpen includes is found with no header of the machine's, also in a folder with a space.
+    site_packages = next(Path("user").glob("lib/*/site-packages"))
+    shutil.copytree(site_packages, "with space")
+    program = (
+        "import os, subprocess, torch; "
+        "words = os.environ['HIPRTC_COMPILE_OPTIONS_APPEND'].replace('self', str(os.getpid())).split(); "
+        "subprocess.run(['clang', '-nostdinc', '-E', '-', *words], input=b'#include <stdint.h>', check=True)"
+    )
+    env = {"PYTHONPATH": os.path.abspath("with space"), "HIPRTC_COMPILE_OPTIONS_APPEND": "-Duint8_t=OWN"}
+    assert b" OWN;" in subprocess.check_output([python, "-c", program], env=os.environ | env)
     assert "TORCH_ROCM_PATH is /nowhere, which has no libamdhip64.so.6" in imported(
         TORCH_ROCM_PATH="/nowhere"
     )
-    shutil.rmtree(next(Path("user").glob("lib/*/site-packages/rocm_runtime")))
+    shutil.rmtree(site_packages / "rocm_runtime")
     assert f"Install rocm-runtime=={version}" in imported()

@@ -114,8 +114,20 @@ def _load_shipped(version: str, libraries: "list[str]") -> None:
         )
     folder = package.__path__[0]
     for name, value in package.SETTINGS.items():
-        os.environ.setdefault(name, value.format(folder=folder))
+        if name.endswith("_APPEND"):
+            _append_options(name, value, folder)
+        else:
+            os.environ.setdefault(name, value.format(folder=folder))
     _load_the_rest(os.path.join(folder, "lib"), libraries, version)
+
+
+def _append_options(name: str, options: str, folder: str) -> None:
+    """hipRTC splits them at every space, so a folder that has one goes by a descriptor."""
+    if len(folder.split()) > 1:
+        folder = f"/proc/self/fd/{os.open(folder, os.O_RDONLY)}"
+    words = [*os.environ.get(name, "").split(), *options.format(folder=folder).split()]
+    if options.format(folder=folder) not in os.environ.get(name, ""):  # a parent process may have added them
+        os.environ[name] = " ".join(words)
 
 
 def _is_loaded(name: str) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pipeline.build.packaging.libraries import locate, own_name, read_file, real_paths
 from pipeline.build.packaging.symbols import lower_glibc
 from pipeline.build.runtime.gpu_code import copy_for, require_unchanged, wanted_by
+from pipeline.build.runtime.headers import headers_for
 from pipeline.build.target import BuildTarget
 from pipeline.support.errors import Failed
 from pipeline.toolchain import Toolchain
@@ -36,6 +37,7 @@ class Contents:
     folder: Path
     target: BuildTarget
     origins: dict[str, str] = field(default_factory=dict)  # by the name that a notice is given under
+    headers: list[str] = field(default_factory=list)  # their paths in the toolchain
     external: list[str] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
 
@@ -64,6 +66,8 @@ class Contents:
                 "lib"
             ) in _UNVERSIONED and soname != f"{plain}.so":
                 self._link(f"{plain}.so", "-nostdlib", "-Wl,--no-as-needed", self.folder / "lib" / soname)
+            if soname.startswith("libMIOpen"):
+                self._add_headers(self.folder / "lib" / soname)
             if soname.startswith("libdrm_amdgpu") and self._file(_GPU_NAMES).is_file():
                 self._add(_GPU_NAMES, "share/amdgpu.ids", names)
                 self.settings["AMDGPU_ASIC_ID_TABLE_PATH"] = "{folder}/share/amdgpu.ids"
@@ -75,6 +79,17 @@ class Contents:
 
     def _file(self, path: str) -> Path:
         return self.toolchain.host_path(path)
+
+    def _add_headers(self, library: Path) -> None:
+        """After the machine's own, so that they change nothing for another user of hipRTC."""
+        places = set()
+        for place, name, path in headers_for(library, self.target, self.folder.parent):
+            self._add(path, f"include/{place}/{name}", {})
+            self.headers.append(path)
+            places.add(place)
+        if places:
+            options = (f"-idirafter{{folder}}/include/{place}" for place in sorted(places))
+            self.settings["HIPRTC_COMPILE_OPTIONS_APPEND"] = " ".join(options)
 
     def _linker(self) -> list[str]:
         """Triton links each kernel that it compiles."""

@@ -60,7 +60,7 @@ def _write(
     target, toolchain = contents.target, contents.toolchain
     lacks = lacking(served_by_library(toolchain), target.archs)
     contents.gather(needed, external, lacks)
-    notices = collect_notices(contents.origins, toolchain, stated_notices)
+    notices = collect_notices(contents.origins, toolchain, stated_notices, contents.headers)
     provenance = RuntimeProvenance(
         rocm=toolchain.rocm_version,
         archs=target.archs,
