@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pipeline.project.loading import Project
+from pipeline.project.sets import in_range
 from pipeline.project.suites import Suite
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.suites.results import MOST_LEFT_OUT, OUTDATED, SuiteResult
@@ -15,6 +16,15 @@ CHANNELS = ("dev", "stable")
 
 def required_suites(project: Project) -> dict[str, Suite]:
     return choose_suites(project, project.config.release.suites)
+
+
+def suites_for(candidate: ReleaseCandidate) -> dict[str, Suite]:
+    """The required ones that have a test for its version."""
+    return {
+        name: suite
+        for name, suite in required_suites(candidate.project).items()
+        if any(in_range(candidate.version, each.torch) for each in suite.tests)
+    }
 
 
 def objections(
@@ -62,7 +72,7 @@ def _without_hardware_result(candidate: ReleaseCandidate) -> list[tuple[str, str
     processors = dict.fromkeys(arch.partition(":")[0] for arch in candidate.audit.asked)
     return [
         (name, processor)
-        for name, suite in required_suites(candidate.project).items()
+        for name, suite in suites_for(candidate).items()
         for processor in processors
         if suite.gpus and (name, processor) not in ran
     ]
@@ -107,7 +117,7 @@ def _test_objections(candidate: ReleaseCandidate, waiver: str) -> Iterator[str]:
     yield from (result.summary() for result in candidate.suites if result.status == "failed")
     ran = {result.suite for result in candidate.suites if result.counts_as_run}
     for each in candidate.suites:
-        suite = required_suites(project).get(each.suite)
+        suite = suites_for(candidate).get(each.suite)
         if (
             suite
             and each.status == "passed"
@@ -121,12 +131,12 @@ def _test_objections(candidate: ReleaseCandidate, waiver: str) -> Iterator[str]:
                 f"{left_out + each.counts.ran} tests, "
                 f"and more than {MOST_LEFT_OUT:.0%} is no pass"
             )
-    for name, suite in required_suites(project).items():
+    for name, suite in suites_for(candidate).items():
         if not suite.gpus and name not in ran:
             yield f"suite {name} has not run on this file; run `torchfork test WHEEL --suite {name}`"
     for name in dict.fromkeys(each.suite for each in candidate.suites if each.reason == OUTDATED):
         if (
-            name in required_suites(project)
+            name in suites_for(candidate)
             and name not in ran
             and not (waiver and project.config.suites[name].gpus)
         ):

@@ -15,7 +15,7 @@ from pipeline.build.packaging.origin import public_source
 from pipeline.github.markdown import FILTERS
 from pipeline.project.loading import Project
 from pipeline.release.candidate import ReleaseCandidate
-from pipeline.release.gates import CHANNELS, missing_gpu_results, objections, required_suites
+from pipeline.release.gates import CHANNELS, missing_gpu_results, objections, suites_for
 from pipeline.release.index import Index, IndexEntry, SetFacts
 from pipeline.release.notes import release_notes
 from pipeline.release.wheel_set import WheelSet, misfits, sets_of
@@ -199,9 +199,5 @@ def _untested(candidate: ReleaseCandidate) -> list[str]:
     if not candidate.project.config.suites:
         return []
     ran = {result.suite for result in candidate.suites if result.counts_as_run}
-    on_cpu = [
-        name
-        for name, suite in required_suites(candidate.project).items()
-        if not suite.gpus and name not in ran
-    ]
+    on_cpu = [name for name, suite in suites_for(candidate).items() if not suite.gpus and name not in ran]
     return on_cpu + missing_gpu_results(candidate)

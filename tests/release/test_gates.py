@@ -208,3 +208,12 @@ def test_a_waiver_does_not_cover_an_emulator_of_that_gpu(desk):
     desk.tested(wheel, "gpu", gpus=("gfx90a",), emulated=True, families=families)
     text = notes(desk.release(wheel, "--waive-gpu", "None.", channel="stable"))
     assert "on emulated gfx90a, by family" in text and "| Fourier | 4 | 0 | 2 | 7 |" in text
+
+
+def test_stable_does_not_wait_for_a_suite_that_is_for_other_versions(desk):
+    wheel = desk.ready()
+    ranges = {"earlier": "<2.6", "later": ">=2.6"}
+    suites = {name: {"tests": [{"file": "a.py", "torch": torch}]} for name, torch in ranges.items()}
+    write_files(Path(), {"fork.yaml": yaml.safe_dump(CONFIG | {"suites": CONFIG["suites"] | suites})})
+    refusal = desk.release(wheel, channel="stable", code=1)
+    assert "suite later has not run" in refusal and "earlier" not in refusal
