@@ -1,4 +1,4 @@
-# ROCm 7.2 as Debian packages it for amd64. `apt-cache show NAME` prints a package's version and sha256.
+# ROCm 7.2 as Debian packages it for amd64. `torchfork lock` updates this file.
 format: 1
 packages:
   - name: hipcc
@@ -154,3 +154,17 @@ packages:
   - name: rocminfo
     version: 7.2.4-1
     sha256: ffbf4cc415e291015c8ad56e8d6614d941633a8a44b22de79304e763cbf3be8b
+suites:
+  sid:
+    - name: libboost-atomic1.90.0
+      version: 1.90.0-6.1+b1
+      sha256: 3ac8fad0dc296353eb60826b544d3c8e2818f3623ecca2472524d20dd155b496
+    - name: libboost-filesystem1.90.0
+      version: 1.90.0-6.1+b1
+      sha256: 2b6229f3165ca603f4607e0aa133fa4df4af579f59c4f12a730642fff0a0558d
+    - name: libc6
+      version: 2.43-7
+      sha256: 5c71715c51103beb4fbba9fe9f8dff604af6610dfa71c70bff342f54a7860803
+    - name: libfmt11
+      version: 11.1.1+ds1-2
+      sha256: a827d18384f362ccb174024588adcbee283646d82b8f5222a8b8abe60e332e4f

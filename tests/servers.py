@@ -9,6 +9,7 @@ class FileServer:
     def __init__(self, folder=None):
         self.folder = folder
         self.stored = {}
+        self.serves_json = False  # a folder's index.json, in place of its index.html
         self.requests = []  # path and Range header
         self.faults = []  # for the next requests: a status, or "cut" for half of the body
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -20,7 +21,9 @@ class FileServer:
         if self.folder is None:
             return self.stored.get(path)
         path = path.removeprefix(self.url)  # from a client that takes this server for its proxy
-        file = self.folder / (path.lstrip("/") + "index.html" * path.endswith("/"))
+        file = self.folder / (
+            path.lstrip("/") + f"index.{'json' if self.serves_json else 'html'}" * path.endswith("/")
+        )
         return file.read_bytes() if file.is_file() else None
 
     def close(self):
@@ -47,9 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _reply(self, status, body=b"", cut=False):
         self.send_response(status)
-        self.send_header(
-            "Content-Type", "text/html" if self.path.endswith("/") else "application/octet-stream"
-        )
+        page = "application/vnd.pypi.simple.v1+json" if self.server.owner.serves_json else "text/html"
+        self.send_header("Content-Type", page if self.path.endswith("/") else "application/octet-stream")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if self.command != "HEAD":

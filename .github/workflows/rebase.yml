@@ -14,6 +14,7 @@ jobs:
     timeout-minutes: 90
     concurrency:
       group: rebase
+      queue: max
     permissions:
       contents: write
       pull-requests: write

@@ -73,7 +73,7 @@ jobs:
         run: |
           torchfork verify --line "$LINE" --results results
           for name in $COMPANIONS; do torchfork verify --line "$LINE-$name" --results results; done
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: results-verify-${{ matrix.name }}
           path: results
@@ -113,16 +113,19 @@ jobs:
           torchfork build --line "$LINE" --toolchain "$TOOLCHAIN" --python "$PYTHON" --arch "$ARCHS"
           --profile "$PROFILE" "${also[@]}" --results results --suite smoke --suite core --suite gloo
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.name }}
           path: dist
           compression-level: 0
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: results-build-${{ matrix.name }}
           path: results
+      - name: Give the container's files to the runner, whose next job must delete them
+        if: ${{ always() && matrix.container }}
+        run: chown -hR --reference="$GITHUB_WORKSPACE" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"
 
   gpu:
     needs: [plan, build]
@@ -150,7 +153,7 @@ jobs:
           ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
 
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: wheel-${{ matrix.name }}
           path: dist
@@ -160,21 +163,26 @@ jobs:
         # Exit code 4 means that this runner lacks something, such as a second GPU. Only stable needs it all.
         run: |
           try() { torchfork test "$@" --python "$PYTHON" --results results || test "$?:$CHANNEL" = 4:dev; }
-          try dist/*/torch-*.whl --suite gpu --suite multi-gpu
+          try dist/*/torch-*.whl --suite gpu --suite gpu-core --suite operators --suite models --suite multi-gpu
           for wheel in dist/*/torchvision-*.whl; do [ ! -e "$wheel" ] || try "$wheel" --suite gpu; done
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.gpu }}-${{ matrix.name }}
           path: results
+      - name: Give the container's files to the runner, whose next job must delete them
+        if: ${{ always() && matrix.container }}
+        run: chown -hR --reference="$GITHUB_WORKSPACE" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"
 
   publish:
     needs: [build, gpu]
 
     if: ${{ !cancelled() && needs.build.result == 'success' && !contains(needs.*.result, 'failure') }}
     runs-on: ["self-hosted", "publish"]
-    concurrency: publish
+    concurrency:
+      group: publish
+      queue: max  # or a waiting release is cancelled by the next
     permissions:
       contents: write
     steps:
@@ -189,12 +197,12 @@ jobs:
           ln -sf "$RUNNER_TEMP/torchfork/bin/torchfork" "$RUNNER_TEMP/bin/"
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
 
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: wheel-*
           path: dist
           merge-multiple: true
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: results-*
           path: results

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,10 @@ from pipeline.support.files import key_of, write_atomically
 from pipeline.support.process import Finished, disk_full
 
 
+class CompilerKilled(Failed):
+    pass
+
+
 @dataclass(frozen=True)
 class Compiled:
     wheel: Path  # as PyTorch's build wrote it; the package stage makes the one that is kept
@@ -37,8 +42,13 @@ def choose_jobs(profile: Profile) -> int:
     return max(1, min(machine.cores(), machine.free_memory() // memory_per_job(profile)))
 
 
-def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> Compiled:
-    """The caller holds the workspace."""
+def compile_wheel(
+    fork: Fork,
+    workspace: Workspace,
+    jobs: int | None = None,
+    on_configured: Callable[[], None] = lambda: None,
+) -> Compiled:
+    """The caller holds the workspace. What `on_configured` raises stops the build at its first object."""
     commit = source_commit(fork, workspace.target)
     output = workspace.folder / "wheel" / key_of(commit, workspace.inputs_key)
     if not output.exists():
@@ -46,7 +56,7 @@ def compile_wheel(fork: Fork, workspace: Workspace, jobs: int | None = None) -> 
         workspace.prepare(fork.repo, commit, fork.require_commit())
         draft = workspace.folder / "wheel.draft"
         shutil.rmtree(draft, ignore_errors=True)
-        _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace))
+        _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace), on_configured)
         workspace.note_built()
         shutil.rmtree(output.parent, ignore_errors=True)
         output.parent.mkdir()
@@ -64,14 +74,17 @@ def _remembered_limit(workspace: Workspace) -> int:
     return min(jobs, int(limit.read_text())) if limit.exists() else jobs
 
 
-def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: int) -> None:
+def _build_with_retries(
+    fork: Fork, workspace: Workspace, output: Path, jobs: int, on_configured: Callable[[], None]
+) -> None:
     backend = backend_for(workspace)
     while True:
         say(f"Compiling {workspace.target.name} with {jobs} jobs (log: {workspace.log})")
         forecast = Forecast(workspace.costs(), (step.name for step in recorded_steps(workspace.build_folder)))
         counters = CacheCounters(workspace.folder)
         with status_line() as show:
-            watcher = BuildWatcher(Progress(show, forecast, partial(counters.count, "_cache_hit")).step)
+            progress = Progress(show, forecast, partial(counters.count, "_cache_hit"))
+            watcher = BuildWatcher(progress.step, on_configured)
             env = (
                 backend.env | counters.env | {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
             )
@@ -83,14 +96,19 @@ def _build_with_retries(fork: Fork, workspace: Workspace, output: Path, jobs: in
             raise disk_full()
         if not watcher.out_of_memory:
             raise explain_failure(fork, workspace, watcher, finished)
-        if jobs == 1:
-            raise MachineLacks(
-                "A compiler was killed, most likely for lack of memory, although it ran alone.",
-                "Free some memory or add swap, then run the same command: it goes on from there.",
-            )
-        jobs //= 2
+        jobs = fewer_jobs(jobs)
         write_atomically(workspace.folder / "job-limit", str(jobs))
-        warn("a compiler was killed, most likely for lack of memory; going on with fewer jobs")
+
+
+def fewer_jobs(jobs: int) -> int:
+    """For the next attempt, after a compiler was killed."""
+    if jobs == 1:
+        raise MachineLacks(
+            "A compiler was killed, most likely for lack of memory, although it ran alone.",
+            "Free some memory or add swap, then run the same command: it goes on from there.",
+        )
+    warn("a compiler was killed, most likely for lack of memory; going on with fewer jobs")
+    return jobs // 2
 
 
 def explain_failure(
@@ -116,4 +134,5 @@ def explain_failure(
     next_step = (
         f"The full log is {workspace.log}. Mend the cause and run the same command: it goes on from there."
     )
-    return Failed("\n".join(lines).replace(f"{workspace.tree}/", ""), next_step)
+    kind = CompilerKilled if watcher.out_of_memory else Failed
+    return kind("\n".join(lines).replace(f"{workspace.tree}/", ""), next_step)

@@ -11,6 +11,7 @@ from pipeline.support import debian, git, machine
 from pipeline.support.console import size
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.folders import home
+from pipeline.support.offline import offline_folder
 from pipeline.toolchain import Provider, Toolchain
 
 
@@ -70,7 +71,7 @@ def _git() -> str:
 
 
 def _source(line: Line) -> str:
-    if line.source.debian:
+    if line.source.debian and not offline_folder():
         debian.require_apt()
     return f"torch {line.torch}, from a {line.source.kind} source"
 

@@ -1,7 +1,9 @@
-"""What a build that downloads takes from the user's environment."""
+"""What a build that downloads, or shares a compiler cache, takes from the user's environment."""
 
 import os
+import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import certifi
 
@@ -21,3 +23,13 @@ def network_settings(folder: Path) -> dict[str, str]:
     write_atomically(copy, read_input(Path(source), "Correct the variable that names these certificates."))
     proxies = {name: value for name, value in os.environ.items() if name.lower() in _PROXIES}
     return proxies | dict.fromkeys(_CERTIFICATES, str(copy))
+
+
+def cache_folders(remote_storage: str) -> list[Path]:
+    """Those that ccache's `file:` addresses name. They are made, so that a sandbox can be given them."""
+    stated = re.findall(r"(?:^|\s)file:(?://[^/]*)?(/[^\s|*]*)(\*?)", remote_storage)
+    # A star stands for each of the shards' names.
+    folders = [Path(unquote(os.path.dirname(path) if star else path)) for path, star in stated]
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    return folders

@@ -9,6 +9,7 @@ from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import TORCH, Project
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.offline import offline_folder
 from pipeline.support.versions import major_minor
 from pipeline.toolchain import Toolchain, provider_of
 
@@ -41,6 +42,11 @@ def check_request(project: Project, request: Request) -> None:
     if not request.line.buildable:
         problem = f"Line {request.line_name} cannot be built. {request.line.note}"
         raise BadInput(problem.strip(), "Choose another with --line.")
+    if request.line.network and offline_folder():
+        raise BadInput(
+            f"Line {request.line_name} has `network: true`, so it cannot be built offline.",
+            "Unset TORCHFORK_OFFLINE, or give the build its files and take that key out.",
+        )
     require_healthy(examine(request.line, provider, profile))
 
 
@@ -67,6 +73,8 @@ def resolve_target(project: Project, request: Request) -> BuildTarget:
     )
     toolchain.require_build_tools(target.settings.get("CXX", ""))
     _require_compiler_knows(toolchain, target.archs)
+    if toolchain.sdk:
+        say(f"The wheel will require {', '.join(toolchain.sdk.requirements(target.archs))}")
     for line in describe_support(toolchain, target.archs):
         say(line)
     return target

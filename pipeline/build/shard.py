@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.build.backend import backend_for
-from pipeline.build.compile import choose_jobs
+from pipeline.build.compile import CompilerKilled, choose_jobs, fewer_jobs
 from pipeline.build.costs import Costs
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.tools import REMOTE_CACHE, CacheCounters, cache_folder, has_ccache
@@ -16,7 +16,7 @@ from pipeline.build.workspace import Workspace, source_commit
 from pipeline.fork.series import make_fork
 from pipeline.project.loading import Project
 from pipeline.support.console import duration, say, status_line, warn
-from pipeline.support.errors import MachineLacks
+from pipeline.support.errors import Failed, MachineLacks
 from pipeline.support.process import workers
 from pipeline.support.shards import Shard
 
@@ -80,19 +80,27 @@ def shares(outputs: Sequence[str], costs: Costs, shard: Shard) -> list[int]:
 def _compile(units: Units, share: Sequence[Unit], jobs: int) -> tuple[tuple[str, ...], dict[str, float]]:
     """The errors, and each object's seconds."""
     say(f"Compiling {len(share)} files with {jobs} jobs")
-    errors, seconds = [], {}
+    errors: list[str] = []
+    seconds: dict[str, float] = {}
 
-    def compile_one(unit: Unit) -> str:
+    def compile_one(unit: Unit) -> None:
         started = time.monotonic()
-        error = units.error_of(["sh", "-c", unit.command], units.source_of(unit))
+        try:
+            units.run(["sh", "-c", unit.command], units.source_of(unit))
+        except CompilerKilled:
+            return
+        except Failed as error:
+            errors.append(error.problem)
         seconds[unit.output] = round(time.monotonic() - started, 1)
-        return error
 
-    with workers(jobs) as pool, status_line() as show:
-        for error in pool.map(compile_one, share):
-            errors.append(error)
-            show(f"  {len(errors)} of {len(share)} files")
-    return tuple(filter(None, errors)), seconds
+    waiting = share
+    while True:
+        with workers(jobs) as pool, status_line() as show:
+            for _ in pool.map(compile_one, waiting):
+                show(f"  {len(seconds)} of {len(share)} files")
+        if not (waiting := [unit for unit in waiting if unit.output not in seconds]):
+            return tuple(sorted(errors)), seconds
+        jobs = fewer_jobs(jobs)
 
 
 def _cache_reached(counters: CacheCounters) -> str:

@@ -22,8 +22,12 @@ _EXCERPT_LINES = 8
 
 
 class BuildWatcher:
-    def __init__(self, on_step: Callable[[int, int, str], None] = lambda *_: None) -> None:
-        self._on_step = on_step
+    def __init__(
+        self,
+        on_step: Callable[[int, int, str], None] = lambda *_: None,
+        on_first_object: Callable[[], None] | None = None,
+    ) -> None:
+        self._on_step, self._on_first_object = on_step, on_first_object
         self._collecting = False
         self.first_error: list[str] = []
         self.error_file = ""
@@ -36,7 +40,11 @@ class BuildWatcher:
         if step := _STEP.match(line):
             self._collecting = False
             command = _OBJECT_OF_A_COMMAND.search(line)
-            self._on_step(int(step[1]), int(step[2]), command[1] if command else line.split()[-1])
+            output = command[1] if command else line.split()[-1]
+            if self._on_first_object and output.endswith(".o"):  # earlier steps may configure again
+                call, self._on_first_object = self._on_first_object, None
+                call()
+            self._on_step(int(step[1]), int(step[2]), output)
             return
         self.out_of_memory |= bool(_OUT_OF_MEMORY.search(line))
         self.download_failed |= bool(_NO_DOWNLOAD.search(line))

@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.github import replies
 from pipeline.github.hosted import Hosted, convert
-from pipeline.github.replies import Asset, Clonable, Release
+from pipeline.github.replies import Asset, Clonable
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 from pipeline.support.files import sha256_of
+
+
+class Release(replies.Release, frozen=True):
+    immutable: bool = False  # it takes no further asset
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,13 @@ class Releases:
         client = self.hosted.client
         return self._whole(release, file) or client.create_once(lambda: self._whole(release, file), send)
 
+    def assets(self, release: Release) -> dict[str, Asset]:
+        listed = self.hosted.get_all(Asset, self.hosted.path("releases", release.id, "assets"))
+        return {asset.name: asset for asset in listed}
+
     def _whole(self, release: Release, file: Path) -> Asset | None:
         """The asset if it is there and complete. What a broken upload left is deleted: it blocks the name."""
-        listed = self.hosted.get_all(Asset, self.hosted.path("releases", release.id, "assets"))
-        asset = next((each for each in listed if each.name == file.name), None)
+        asset = self.assets(release).get(file.name)
         if asset and asset.state != "uploaded":
             self.hosted.client.request("DELETE", self.hosted.path("releases", "assets", asset.id))
             return None

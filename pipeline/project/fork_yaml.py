@@ -20,6 +20,7 @@ IMAGE_REFERENCE = re.compile(
     r"(docker://)?(?P<name>(\w[\w.-]*(:\d+)?/)?[a-z0-9][a-z0-9._/-]*)"
     r"(?P<tag>:\w[\w.-]*)?(@(?P<digest>sha256:[0-9a-f]{64}))?"
 )
+_DEBIAN_VERSION = r"[a-z0-9][a-z0-9+.-]+=\d[\w.+:~-]*"
 # build/hook.cmake reads each from the build's configuration.
 Feature = Literal[
     "rccl", "gloo", "mpi", "tensorpipe", "lapack", "openblas", "mkl", "magma", "openmp", "onednn", "fbgemm",
@@ -42,9 +43,7 @@ class Source(Section, frozen=True):
             raise ValueError("a source needs exactly one of git, tarball and debian")
         if bool(self.git) != bool(self.ref):
             raise ValueError("git and ref go together: ref is a tag, branch or commit")
-        if self.debian and not (
-            self.suite and re.fullmatch(r"[a-z0-9][a-z0-9+.-]+=\d[\w.+:~-]*", self.debian)
-        ):
+        if self.debian and not (self.suite and re.fullmatch(_DEBIAN_VERSION, self.debian)):
             raise ValueError("a Debian source reads `debian: pytorch=VERSION`, with a suite")
 
     @property
@@ -115,7 +114,16 @@ class Package(Section, frozen=True):
 
 class PackageLock(Section, frozen=True):
     format: Literal[1]
-    packages: tuple[Package, ...]
+    packages: tuple[Package, ...] = ()  # ROCm's, which are unpacked because they stand here
+    suites: dict[Name, tuple[Package, ...]] = field(default_factory=dict)  # those that the steps unpack
+
+    def __post_init__(self) -> None:
+        for each in (each for some in (self.packages, *self.suites.values()) for each in some):
+            if not re.fullmatch(_DEBIAN_VERSION, f"{each.name}={each.version}"):
+                raise ValueError(f"{each.name} {each.version} is not a Debian package with its version")
+
+
+NO_LOCK = PackageLock(1)
 
 
 class PackageStep(Section, frozen=True):
@@ -127,11 +135,18 @@ class DebianRoot(Section, frozen=True):
     suite: Name
     install: tuple[PackageStep, ...]
     headers: tuple[PackageStep, ...] = ()  # only their /usr/include is taken, and nothing that they need
-    lock: str = ""  # a file of ROCm's packages, each unpacked from whichever suite has it
+    lock: str = ""  # a file with the version and hash of each package that is unpacked
     unpack: tuple[PackageStep, ...] = ()  # all their files are taken, and nothing that they need
     for_tests: tuple[PackageStep, ...] = ()  # their files replace the root's, only while tests run
     mirror: str = ""
     disk_gb: float = 2  # checked before anything is downloaded
+
+    @property
+    def unpacked_by_suite(self) -> dict[str, list[str]]:
+        names: dict[str, set[str]] = {}
+        for step in (*self.headers, *self.unpack, *self.for_tests):
+            names.setdefault(step.suite or self.suite, set()).update(step.packages)
+        return {suite: sorted(each) for suite, each in names.items()}
 
 
 class ToolchainSpec(Section, frozen=True):

@@ -29,24 +29,29 @@ class Uploader:
     largest_asset: int = LARGEST_ASSET
 
     def upload(self, index: Index, entry: IndexEntry, beside: Sequence[IndexEntry] = ()) -> str:
-        """The release's address. Wheels that differ only in their Python share one."""
+        """The release's address. Wheels that differ only in their Python share one while it takes more."""
         assert entry.provenance, "the command refuses a wheel without one"
-        releases = Releases(self.hosted)
-        tag = f"v{entry.version}-{index.folder.name}"
-        push_tag(self.project, releases.clone_url(), tag, entry.provenance, index.file(entry.file))
-        release = releases.find(tag) or releases.create_draft(tag)
-        with scratch_folder("upload") as scratch:
-            for wheel in (*beside, entry):
-                for file in self._assets(index.file(wheel.file), wheel.sha256, scratch):
-                    releases.upload(release, file)
-        siblings = [
-            each
-            for each in index.entries()
-            if each.provenance and (each.package, each.version) == (entry.package, entry.version)
-        ]
-        # A wheel that stable has taken stays a full release when dev takes it too.
-        prerelease = self.prerelease and (release.draft or release.prerelease)
-        return releases.publish(release, self._notes(index, [*siblings, *beside]), prerelease).html_url
+        releases, waiting, number = Releases(self.hosted), [*beside, entry], 0
+        while waiting:
+            number += 1
+            tag = f"v{entry.version}-{index.folder.name}" + f"-{number}" * (number > 1)
+            push_tag(self.project, releases.clone_url(), tag, entry.provenance, index.file(entry.file))
+            release = releases.find(tag) or releases.create_draft(tag)
+            held = releases.assets(release)
+            here = [each for each in waiting if not release.immutable or f"{each.file}.sha256" in held]
+            with scratch_folder("upload") as scratch:
+                for wheel in here:
+                    for file in self._assets(index.file(wheel.file), wheel.sha256, scratch):
+                        releases.upload(release, file)
+            if here:
+                held = releases.assets(release)
+                listed = [each for each in index.entries() if f"{each.file}.sha256" in held]
+                notes = self._notes(index, sorted(listed, key=lambda each: each.package != entry.package))
+                # A wheel that stable has taken stays a full release when dev takes it too.
+                prerelease = self.prerelease and (release.draft or release.prerelease)
+                release = releases.publish(release, notes, prerelease)
+            waiting = [each for each in waiting if each not in here]
+        return release.html_url
 
     def _assets(self, wheel: Path, sha256: str, scratch: Path) -> Iterator[Path]:
         """A wheel above GitHub's limit goes in parts, of which one at a time is on the disk."""

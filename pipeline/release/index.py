@@ -1,17 +1,21 @@
-"""A static package index (PEP 503, 592, 658 and 714).
+"""A static package index (PEP 503, 592, 658 and 714), with each page also as JSON (PEP 691 and 700).
 
 `releases.json` is the record, and the pages are made from it. Files go in first and pages last, each
 atomically, so that a page never names a file that is not whole.
 """
 
 import hashlib
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 import msgspec
+from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from pipeline.support import templating
@@ -42,12 +46,17 @@ class IndexEntry(msgspec.Struct, frozen=True, kw_only=True):
     requires_python: str
     published: str  # in UTC, as ISO 8601
     yanked: str | None = None  # the reason
+    size: int | None = None  # the index fills it in
     provenance: Provenance | None = None
     sets: dict[str, SetFacts] = msgspec.field(default_factory=dict)
 
     @property
     def package(self) -> str:
         return package_of(self.file)
+
+    @property
+    def upload_time(self) -> str:
+        return datetime.fromisoformat(self.published).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class _Record(msgspec.Struct, frozen=True):
@@ -107,6 +116,7 @@ class Index:
         return is_new
 
     def write(self, entries: Sequence[IndexEntry]) -> None:
+        entries = list(map(self._with_size, entries))
         packages = defaultdict(list)
         for entry in entries:
             packages[entry.package].append(entry)
@@ -115,10 +125,43 @@ class Index:
             for package, files in packages.items()
         }
         pages["index.html"] = templating.render("index/projects.html.j2", packages=sorted(packages))
+        pages |= {f"{name}/index.json": _json_page(name, files) for name, files in packages.items()}
+        pages["index.json"] = _as_json({"projects": [{"name": name} for name in sorted(packages)]})
         record = msgspec.json.format(msgspec.json.encode(_Record(1, tuple(entries))), indent=1)
         write_atomically(self.folder / RECORD, record + b"\n")
         for name, page in pages.items():
             write_atomically(self.folder / name, page)
+
+    def _with_size(self, entry: IndexEntry) -> IndexEntry:
+        file = self.file(entry.file)
+        return replace(entry, size=file.stat().st_size) if entry.size is None and file.exists() else entry
+
+
+def _json_page(package: str, entries: Sequence[IndexEntry]) -> str:
+    files = [
+        {
+            "filename": entry.file,
+            "url": quote(entry.file),
+            "hashes": {"sha256": entry.sha256},
+            "core-metadata": {"sha256": entry.metadata_sha256},
+            "upload-time": entry.upload_time,
+            "yanked": entry.yanked or entry.yanked is not None,
+            **({"size": entry.size} if entry.size else {}),
+            **({"requires-python": entry.requires_python} if entry.requires_python else {}),
+        }
+        for entry in entries
+    ]
+    page = {
+        "name": package,
+        "versions": list(dict.fromkeys(each.version for each in entries)),
+        "files": files,
+    }
+    # 1.1 promises every size, and an earlier release's wheel may be kept elsewhere.
+    return _as_json(page, "1.1" if all(entry.size for entry in entries) else "1.0")
+
+
+def _as_json(page: Mapping[str, object], api: str = "1.1") -> str:
+    return json.dumps({"meta": {"api-version": api}, **page}, indent=1) + "\n"
 
 
 def _copy(wheel: Path, destination: Path, sha256: str) -> None:

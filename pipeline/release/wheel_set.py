@@ -5,6 +5,9 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.tags import compatible_tags, cpython_tags
@@ -12,6 +15,11 @@ from packaging.utils import canonicalize_name
 
 from pipeline.release.candidate import ReleaseCandidate
 from pipeline.release.index import IndexEntry
+from pipeline.support.console import abbreviated_list
+from pipeline.wheel import rocm
+from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.contents import read_contents
+from pipeline.wheel.elf import Elf
 from pipeline.wheel.gpu_archs import GpuArch, covers
 from pipeline.wheel.platforms import machine_of
 
@@ -83,6 +91,39 @@ def misfits(other: ReleaseCandidate, torch: ReleaseCandidate) -> Iterator[str]:
     named = re.search(r"\+.*rocm(\d+\.\d+)", other.version)
     if named and named[1] != torch.rocm:
         yield f"it is for ROCm {named[1]}, and {torch.path.name} for {torch.rocm}"
+    yield from _unloadable(other, torch)
+
+
+def _unloadable(other: ReleaseCandidate, torch: ReleaseCandidate) -> Iterator[str]:
+    """By what its libraries ask of the loader, whatever its name and its requirements say."""
+    if not other.audit.libraries:
+        return
+    own, theirs = (_libraries(each.path, each.audit.sha256) for each in (other, torch))
+    exports = frozenset().union(*(elf.exports for elf in (*own.values(), *theirs.values())))
+    for name, elf in own.items():
+        if lacking := sorted(symbol.decode(errors="replace") for symbol in elf.imports - exports):
+            yield f"{name} needs symbols that {torch.path.name} lacks: {abbreviated_list(lacking)}"
+    wanted, loaded = (
+        {name for elf in libraries.values() for name in (elf.soname, *elf.needed) if rocm.is_rocm(name)}
+        for libraries in (own, theirs)
+    )
+    for name, its in product(sorted(wanted - loaded), sorted(loaded)):
+        if rocm.mismatched([name, its]):
+            yield f"it needs {name}, and {torch.path.name} has {its} of another ROCm"
+            break
+    # Triton's wheels have held a copy that nothing links, and that stays unused beside a torch.
+    linked = {
+        rocm.stem_of(name) for elf in own.values() if not rocm.is_rocm(elf.soname) for name in elf.needed
+    }
+    for stem in linked.intersection(rocm.ONE_IN_A_PROCESS, map(rocm.stem_of, loaded)):
+        yield from (f"it brings {copy} beside torch's own" for copy in rocm.copies_of(stem, own))
+
+
+@lru_cache(maxsize=32)
+def _libraries(path: Path, sha256: str) -> dict[str, Elf]:
+    """The hash is only the cache's key."""
+    with open_wheel(path) as wheel:
+        return {name: content.elf for name, content in read_contents(wheel, {}).items() if content.elf}
 
 
 def _unmet_pins(user: ReleaseCandidate, other: ReleaseCandidate, torch: ReleaseCandidate) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput, MachineLacks
+from pipeline.support.offline import offline_folder, require_online
 from pipeline.support.process import Finished, run
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
@@ -28,9 +29,32 @@ def find_mirror(configured: str = "") -> str:
 def require_apt() -> None:
     if not shutil.which("apt-get"):
         raise MachineLacks(
-            "This line's source is a Debian package, and this machine has no apt-get.",
+            "Debian's packages are fetched with apt-get, which this machine lacks.",
             "Run on Debian or Ubuntu (a container will do), or give a git or tarball source with --source.",
         )
+
+
+def private_apt(folder: Path, kind: str, mirror: str, suite: str, trusted: bool) -> list[str]:
+    """The options for an apt that has one suite's lists in `folder`, and leaves the machine's own alone."""
+    require_online(f"Debian's list for {suite}")
+    require_apt()
+    trust = "trusted=yes" if trusted else f"signed-by={KEYRING}"
+    (folder / "sources.list").write_text(f"{kind} [{trust}] {mirror} {suite} main\n")
+    (folder / "lists/partial").mkdir(parents=True)
+    settings = [
+        *APT_OPTIONS,
+        f"Dir::Etc::SourceList={folder / 'sources.list'}",
+        "Dir::Etc::SourceParts=/nonexistent",
+        f"Dir::State::Lists={folder / 'lists'}",
+        "Dir::State::status=/dev/null",
+        f"Dir::Cache={folder}",
+        "APT::Sandbox::User=root",
+    ]
+    options = ["--quiet", *(f"-o{setting}" for setting in settings)]
+    english = {**os.environ, "LC_ALL": "C"}
+    updated = run(["apt-get", *options, "update", "--error-on=any"], env=english, check=False)
+    require_fetched(updated, f"the list of {suite}")
+    return options
 
 
 def installable_packages(*programs: str) -> list[str]:
@@ -52,6 +76,8 @@ def installable_packages(*programs: str) -> list[str]:
 def require_programs(*programs: str) -> None:
     if not (packages := installable_packages(*programs)):
         return
+    if offline_folder():
+        raise MachineLacks(f"This machine lacks {', '.join(packages)}, and is offline.", "Install that.")
     say(f"Installing {', '.join(packages)}")
     quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
     run(["apt-get", "update"], check=False)  # one dead third-party source must not stop us

@@ -14,24 +14,40 @@ from pipeline.support.errors import MachineLacks
 GB = 10**9
 KFD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 CGROUP = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def cores() -> int:
-    """Those we may use: a container's quota counts."""
-    count = len(os.sched_getaffinity(0))
-    match _read(CGROUP / "cpu.max").split():
-        case [quota, period] if quota.isdecimal():
-            return min(count, math.ceil(int(quota) / int(period)))
-    return count
+    """Those we may use: the quota of a container or a batch job counts."""
+    counts = [len(os.sched_getaffinity(0))]
+    for group in _cgroups("cpu"):
+        files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        match " ".join(_read(group / name) for name in files).split():
+            case [quota, period] if quota.isdecimal():
+                counts.append(math.ceil(int(quota) / int(period)))
+    return min(counts)
 
 
 def free_memory() -> int:
-    """In bytes, within a container's limit."""
-    available = int(_table(Path("/proc/meminfo"))["MemAvailable:"]) * 1024
-    limit = _read(CGROUP / "memory.max").strip()
-    if limit.isdecimal():
-        return min(available, int(limit) - int(_table(CGROUP / "memory.stat").get("anon", 0)))
-    return available
+    """In bytes, within the limit of a container or a batch job."""
+    free = [int(_table(Path("/proc/meminfo"))["MemAvailable:"]) * 1024]
+    for group in _cgroups("memory"):
+        limit = (_read(group / "memory.max") or _read(group / "memory.limit_in_bytes")).strip()
+        if limit.isdecimal():
+            used = _table(group / "memory.stat")
+            free.append(int(limit) - int(used.get("anon") or used.get("total_rss", "0")))
+    return min(free)
+
+
+def _cgroups(controller: str) -> set[Path]:
+    """Ours and those around it, in either version: Slurm limits the job, and not the task inside it."""
+    groups = {CGROUP}
+    for line in _read(OWN_CGROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            groups |= {CGROUP / controllers / each for each in (own, *own.parents)}
+    return groups
 
 
 def free_disk(path: Path) -> int:

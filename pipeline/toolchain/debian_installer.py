@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.project.fork_yaml import DebianRoot, Package, PackageStep
+from pipeline.project.fork_yaml import DebianRoot, Package, PackageLock, PackageStep
 from pipeline.support import debian
 from pipeline.support.console import say, status_line, warn
 from pipeline.support.errors import MachineLacks
@@ -19,7 +19,6 @@ from pipeline.toolchain import debian_versions, sandbox
 
 TEST_OVERLAY = "var/lib/torchfork/for-tests"  # no compiler or linker looks there
 
-_LOCK_SUITES = ("testing", "sid", "experimental")  # a new ROCm moves through these, from last to first
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 _UNPACK = 'dpkg-deb --fsys-tarfile "$0" | tar -x --no-same-owner --keep-directory-symlink -C "$@"'
 
@@ -28,7 +27,7 @@ _UNPACK = 'dpkg-deb --fsys-tarfile "$0" | tar -x --no-same-owner --keep-director
 class Installer:
     folder: Path
     recipe: DebianRoot
-    lock: tuple[Package, ...]
+    lock: PackageLock
     mirror: str
 
     @property
@@ -47,22 +46,23 @@ class Installer:
         self._inside("dpkg", "--configure", "--pending")  # in case the last run was cut off
         self._update_lists()
         debian.require_fetched(self._apt("install", "--fix-broken"), "an unfinished installation")
-        locked = self._locked_packages()
+        locked = self.lock.packages
         coming = [each for step in self.recipe.install for each in self._plan(step)]
         coming += [(each.name, each.version) for each in locked]
         debian_versions.require_rocm_version(coming, rocm)
+        groups = (self.recipe.unpack, self.recipe.headers, self.recipe.for_tests)
+        of_rocm, whole, headers, for_tests = self.fetch_locked(locked), *map(self._fetch_steps, groups)
         for step in self.recipe.install:
             say(f"Installing {len(step.packages)} packages from {step.suite or self.recipe.suite}")
             debian.require_fetched(self._apt(*_install(step)), "the toolchain's packages")
         installed = self._installed_packages()
         replaced = self._purge_replaced(installed, {each.name for each in locked})
         unpacked = [
-            *self._unpack([f"{each.name}={each.version}" for each in locked], "/"),
-            *self._unpack(self._names(self.recipe.unpack), "/"),
-            *self._unpack(self._names(self.recipe.headers), "/", "./usr/include"),
+            *self._unpack([*of_rocm, *whole], "/"),
+            *self._unpack(headers, "/", "./usr/include"),
         ]
         (self.root / TEST_OVERLAY).mkdir(parents=True, exist_ok=True)
-        self._unpack(self._names(self.recipe.for_tests), f"/{TEST_OVERLAY}")
+        self._unpack(for_tests, f"/{TEST_OVERLAY}")
         debian.require_fetched(self._inside("ldconfig"), "the list of libraries")
         return (*(each for each in installed if each.name not in replaced), *unpacked)
 
@@ -79,7 +79,7 @@ class Installer:
         # Purging the older ROCm left apt unwilling to install. It plans as for an empty system instead.
         plan = self._plan(PackageStep(tuple(packages)), "-oDir::State::status=/dev/null")
         listing = self._inside("dpkg-query", "--show", "--showformat=${Package}\n", whole=True).output
-        there = {*listing.split(), *(each.name for each in self.lock)} - set(packages)
+        there = {*listing.split(), *(each.name for each in self.lock.packages)} - set(packages)
         files = self._download([f"{name}={version}" for name, version in plan if name not in there])
         if files:
             debian.require_fetched(self._inside("dpkg", "--install", *files), ", ".join(packages))
@@ -87,7 +87,7 @@ class Installer:
 
     def delete_locked_downloads(self) -> None:
         """They are gigabytes, and the root holds their files."""
-        for package in self.lock:
+        for package in self.lock.packages:
             for file in self.cache.glob(f"{package.name}_{dotted_number(package.version)}*"):
                 file.unlink()
 
@@ -109,13 +109,16 @@ class Installer:
         tarball.unlink()
 
     def _update_lists(self) -> None:
-        recipe = self.recipe
-        steps = (*recipe.install, *recipe.headers, *recipe.unpack, *recipe.for_tests)
-        named = {step.suite for step in steps if step.suite}
-        self._configure_apt(named)
+        """Only the suites of what is not locked must be there."""
+        needed = {step.suite for step in self.recipe.install if step.suite}
+        for suite, names in self.recipe.unpacked_by_suite.items():
+            if set(names) - {each.name for each in self.lock.suites.get(suite, ())}:
+                needed.add(suite)
+        self._configure_apt(needed)
         debian.require_fetched(self._apt("update", "--error-on=any"), "the package lists")
-        if self.lock:
-            self._configure_apt({*named, *_LOCK_SUITES})
+        if self.lock.packages or self.lock.suites:
+            moving = debian_versions.ROCM_SUITES if self.lock.packages else ()
+            self._configure_apt({*needed, *self.lock.suites, *moving})
             # Many mirrors leave out experimental, and the packages may have moved on from there anyway.
             if (updated := self._apt("update", "--error-on=any")).code:
                 warn(f"the mirror does not serve every suite:\n{_errors_of(updated)}")
@@ -141,12 +144,50 @@ class Installer:
             )
         return debian_versions.simulated_packages(plan.output)
 
-    def _locked_packages(self) -> list[Package]:
-        if not self.lock:
+    def _fetch_steps(self, steps: Sequence[PackageStep]) -> list[str]:
+        """What the lock lacks is taken as its suite has it today."""
+        files = []
+        for step in steps:
+            suite = step.suite or self.recipe.suite
+            pinned = {each.name: each for each in self.lock.suites.get(suite, ())}
+            files += self.fetch_locked([pinned[name] for name in step.packages if name in pinned])
+            files += self._download([f"{name}/{suite}" for name in step.packages if name not in pinned])
+        return files
+
+    def fetch_locked(self, locked: Sequence[Package]) -> list[str]:
+        """Their files in the cache: from the mirror, else the snapshot archive, else a later rebuild."""
+        if not locked:
             return []
-        listing = self._inside("apt-cache", "show", "--", *(each.name for each in self.lock), whole=True)
+        listing = self._inside("apt-cache", "show", "--", *(each.name for each in locked), whole=True)
         offered = debian_versions.offered_packages(listing.output)
-        return [debian_versions.match_lock(each, offered, self._is_later) for each in self.lock]
+        if listed := [f"{each.name}={each.version}" for each in locked if each in offered]:
+            self._apt("download", "--", *listed)  # a mirror may list a file that it has dropped
+        files = {each: self._in_cache(each) for each in locked}
+        if dropped := [each for each in locked if not files[each]]:
+            try:
+                for each in dropped:
+                    files[each] = self._from_snapshots(each)
+            except MachineLacks as error:
+                warn(error.problem)
+        for each in (each for each in dropped if not files[each]):
+            other = debian_versions.match_lock(each, offered, self._is_later)
+            [files[each]] = self._download([f"{other.name}={other.version}"])
+        return list(files.values())
+
+    def _in_cache(self, package: Package) -> str:
+        files = self.cache.glob(f"{_file_stem(package.name, package.version)}_*.deb")
+        return next((file.name for file in files if sha256_of(file) == package.sha256.lower()), "")
+
+    def _from_snapshots(self, package: Package) -> str:
+        from pipeline.support.snapshots import ASK_APT, Snapshots  # it imports requests, which is slow
+
+        snapshots = Snapshots.find(lambda: self._inside(*ASK_APT, whole=True).output)
+        architecture = self._inside("dpkg", "--print-architecture", whole=True).output.strip()
+        if not (file := snapshots.package(package.name, package.version, architecture, package.sha256)):
+            return ""
+        return file.replace(
+            self.cache / f"{_file_stem(package.name, package.version)}_{architecture}.deb"
+        ).name
 
     def _is_later(self, version: str, other: str) -> bool:
         return self._inside("dpkg", "--compare-versions", version, "gt", other).code == 0
@@ -162,14 +203,10 @@ class Installer:
             debian.require_fetched(self._inside("dpkg", "--purge", "--force-depends", *older), "one ROCm")
         return older
 
-    def _names(self, steps: Sequence[PackageStep]) -> list[str]:
-        return [f"{name}/{step.suite or self.recipe.suite}" for step in steps for name in step.packages]
-
-    def _unpack(self, wanted: Sequence[str], folder: str, *only: str) -> list[Package]:
+    def _unpack(self, files: Sequence[str], folder: str, *only: str) -> list[Package]:
         """Their files alone: nothing that they depend on comes along, and none of their scripts runs."""
-        if wanted:
-            say(f"Unpacking {len(wanted)} packages")
-        files = self._download(wanted)
+        if files:
+            say(f"Unpacking {len(files)} packages")
         for file in files:
             unpacked = self._inside("bash", "-o", "pipefail", "-c", _UNPACK, file, folder, *only)
             debian.require_fetched(unpacked, f"the files of {file}")
@@ -192,7 +229,7 @@ class Installer:
     def _installed_packages(self) -> tuple[Package, ...]:
         listing = self._inside("dpkg-query", "--show", "--showformat=${Package} ${Version} ${Architecture}\n")
         files = {
-            (name, version): self.cache / f"{name}_{version.replace(':', '%3a')}_{architecture}.deb"
+            (name, version): self.cache / f"{_file_stem(name, version)}_{architecture}.deb"
             for name, version, architecture in map(str.split, listing.output.splitlines())
         }
         if from_bootstrap := ["=".join(package) for package, file in files.items() if not file.exists()]:
@@ -227,6 +264,10 @@ class Installer:
         if finished.code and (DISK_FULL in finished.output or "enough free space" in finished.output):
             raise disk_full()
         return finished
+
+
+def _file_stem(name: str, version: str) -> str:
+    return f"{name}_{version.replace(':', '%3a')}"
 
 
 def _install(step: PackageStep) -> list[str]:

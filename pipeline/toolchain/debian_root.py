@@ -11,8 +11,8 @@ import msgspec
 from packaging.requirements import Requirement
 
 from pipeline.project.document import Section
-from pipeline.project.fork_yaml import DebianRoot, Package, PackageStep, ToolchainSpec
-from pipeline.support import debian, machine
+from pipeline.project.fork_yaml import NO_LOCK, DebianRoot, Package, PackageLock, PackageStep, ToolchainSpec
+from pipeline.support import debian, machine, offline
 from pipeline.support.console import say
 from pipeline.support.files import key_of, locked, write_atomically, write_json
 from pipeline.support.folders import home
@@ -65,7 +65,7 @@ class DebianToolchain(SandboxedToolchain):
 @dataclass(frozen=True)
 class DebianProvider(Provider):
     recipe: DebianRoot
-    lock: tuple[Package, ...]
+    lock: PackageLock
 
     brings_rocm = True
 
@@ -73,7 +73,8 @@ class DebianProvider(Provider):
     def folder(self) -> Path:
         """A changed package list gets a new root; a changed mirror or setting does not."""
         recipe = self.recipe
-        parts = [recipe.install, *recipe.headers, *recipe.unpack, *recipe.for_tests, *self.lock]
+        parts: list[object] = [recipe.install, *recipe.headers, *recipe.unpack, *recipe.for_tests]
+        parts += [*self.lock.packages, *self.lock.suites.items()]
         key = key_of((recipe.suite, *msgspec.to_builtins(parts)), self.spec.rocm)
         return home("toolchains", f"{self.name}-{key[:8]}")
 
@@ -95,13 +96,14 @@ class DebianProvider(Provider):
         while not (ready := self.find()):
             # One lock for all roots, since they share the downloaded packages.
             with locked(home("locks", "provision"), "the package cache"):
-                if not self.find():
+                if not self.find() and not offline.restore_toolchain(self.folder / "packages.json"):
                     self._provision()
         return ready
 
     def diagnose(self) -> str:
         ready = self.find()
-        missing = debian.installable_packages("bwrap", *([] if ready else ["mmdebstrap"]))
+        is_at_hand = ready or offline.offline_folder()
+        missing = debian.installable_packages("bwrap", *([] if is_at_hand else ["mmdebstrap"]))
         if shutil.which("bwrap"):
             sandbox.require_usable()
         state = f"ROCm {ready.rocm_version} in {self.folder}" if ready else "the first build provisions it"
@@ -111,13 +113,8 @@ class DebianProvider(Provider):
         return 0 if self.find() else max(0, self.recipe.disk_gb - machine.disk_used(self.folder) / machine.GB)
 
     def without_rocm(self, toolchain: Toolchain) -> Toolchain:
-        """A root of the same Debian that has Python and nothing else."""
         assert isinstance(toolchain, DebianToolchain)
-        recipe = DebianRoot(
-            self.recipe.suite, (PackageStep(("python3",)),), mirror=self.recipe.mirror, disk_gb=1
-        )
-        bare = DebianProvider(f"{recipe.suite}-with-python", ToolchainSpec(recipe), recipe, ()).require()
-        assert isinstance(bare, DebianToolchain)
+        bare = bare_root(self.recipe.suite, self.recipe.mirror)
         return replace(toolchain, root=bare.root, env={}, overlay=None, test_overlay=None)
 
     def extended(self, toolchain: Toolchain, packages: Sequence[str]) -> Toolchain:
@@ -128,7 +125,7 @@ class DebianProvider(Provider):
         folder = self.folder / "extended" / key_of(sorted(packages))[:8]
         manifest = folder / "packages.json"
         with locked(home("locks", "provision"), "the package cache"):
-            if not manifest.exists():
+            if not manifest.exists() and not offline.restore_toolchain(manifest):
                 say(f"Adding {', '.join(packages)} to a copy of toolchain {self.name}")
                 added = self._installer(folder).extend(toolchain.root, packages)
                 write_json(manifest, _Manifest(1, added))
@@ -150,3 +147,11 @@ class DebianProvider(Provider):
         manifest = _Manifest(1, installer.provision(self.spec.rocm))
         write_json(folder / "packages.json", manifest)
         installer.delete_locked_downloads()
+
+
+def bare_root(suite: str, mirror: str = "") -> DebianToolchain:
+    """That Debian with Python and nothing else."""
+    recipe = DebianRoot(suite, (PackageStep(("python3",)),), mirror=mirror, disk_gb=1)
+    bare = DebianProvider(f"{suite}-with-python", ToolchainSpec(recipe), recipe, NO_LOCK).require()
+    assert isinstance(bare, DebianToolchain)
+    return bare

@@ -12,6 +12,7 @@ from pipeline.support.errors import MachineLacks
 from pipeline.support.versions import dotted_number, major_minor
 
 HIP_RUNTIME = re.compile(r"libamdhip64-\d+")
+ROCM_SUITES = ("testing", "sid", "experimental")  # a new ROCm moves through these, from last to first
 
 
 def rocm_version_of(packages: Iterable[tuple[str, str]]) -> str:
@@ -59,6 +60,7 @@ def match_lock(locked: Package, offered: Sequence[Package], is_later: Callable[[
             return each
     versions = ", ".join(dict.fromkeys(each.version for each in candidates)) or "no version"
     raise MachineLacks(
-        f"The lock has {locked.name} {locked.version}, but the Debian mirror has {versions} of it.",
-        "Set TORCHFORK_DEBIAN_MIRROR to a snapshot of Debian that has that version, or update the lock.",
+        f"The lock has {locked.name} {locked.version}, but the Debian mirror has {versions} of it, "
+        "and the snapshot archive did not give it.",
+        "Check the network, or update the lock with `torchfork lock`.",
     )

@@ -11,7 +11,7 @@ import msgspec
 
 from pipeline.project.document import Section
 from pipeline.project.fork_yaml import IMAGE_REFERENCE, Package
-from pipeline.support import debian, process
+from pipeline.support import debian, offline, process
 from pipeline.support.console import say
 from pipeline.support.errors import MachineLacks
 from pipeline.support.files import key_of, locked, write_atomically, write_json
@@ -73,7 +73,8 @@ class ImageProvider(Provider):
         return self._unpacked().with_python(python)  # a user's system has no hipconfig
 
     def diagnose(self) -> str:
-        missing = debian.installable_packages("bwrap", *(() if self._manifest.exists() else _TOOLS))
+        is_at_hand = self._manifest.exists() or offline.offline_folder()
+        missing = debian.installable_packages("bwrap", *(() if is_at_hand else _TOOLS))
         if shutil.which("bwrap"):
             sandbox.require_usable()
         if self._manifest.exists() and not missing:
@@ -90,7 +91,7 @@ class ImageProvider(Provider):
         sandbox.require_usable()
         if not self._manifest.exists():
             with locked(home("locks", "provision"), "the toolchains"):
-                if not self._manifest.exists():
+                if not self._manifest.exists() and not offline.restore_toolchain(self._manifest):
                     self._provision()
 
     def _unpacked(self) -> Toolchain:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import replace
+from importlib.metadata import distributions
 
 from pipeline.project.fork_yaml import ToolchainSpec
 from pipeline.support.errors import MachineLacks
@@ -11,11 +12,13 @@ from pipeline.toolchain.interface import Sdk, Toolchain
 
 _AMD_DEFAULT = "/opt/rocm"
 _SDK_FOLDER = "_rocm_sdk_devel"
+_CLANGS = ("bin/amdclang++", "lib/llvm/bin/clang++")  # AMD is giving up hipcc and hipconfig
+_MARKS = ("bin/hipconfig", "include/hip/hip_version.h")
 
 
 def with_rocm(bare: Toolchain, spec: ToolchainSpec) -> Toolchain:
     sdk_root = bare.ask("rocm-sdk", "path", "--root")  # on the PATH only where someone chose AMD's wheels
-    rocm = _folder(bare, sdk_root)
+    rocm = _folder(bare, sdk_root, spec.rocm)
     version = _version(bare, rocm)
     if spec.rocm and major_minor(version) != spec.rocm:
         raise MachineLacks(
@@ -28,34 +31,56 @@ def with_rocm(bare: Toolchain, spec: ToolchainSpec) -> Toolchain:
             f"{rocm} belongs to AMD's rocm-sdk wheels, but their `rocm-sdk` is not on the PATH.",
             "Activate the environment that they are installed in.",
         )
-    return replace(bare, rocm_version=version, env={"HIP_PATH": rocm, **bare.env, "ROCM_PATH": rocm}, sdk=sdk)
+    clangs = () if _holds(bare, "-e", f"{rocm}/bin/hipcc") else (f"{rocm}/{name}" for name in _CLANGS)
+    clang = next((each for each in clangs if _holds(bare, "-x", each)), "")
+    env = {"HIP_PATH": rocm, **bare.env, "ROCM_PATH": rocm}
+    return replace(bare, rocm_version=version, env=env, sdk=sdk, hip_clang=clang)
 
 
 def _holds(bare: Toolchain, *condition: str) -> bool:
     return bare.run(["test", *condition], check=False).code == 0
 
 
-def _folder(bare: Toolchain, sdk_root: str) -> str:
+def _folder(bare: Toolchain, sdk_root: str, wanted: str) -> str:
     def is_rocm(folder: str) -> bool:
-        return bool(folder) and _holds(bare, "-e", f"{folder}/bin/hipconfig")
+        return bool(folder) and any(_holds(bare, "-e", f"{folder}/{mark}") for mark in _MARKS)
+
+    def core_of(folder: str) -> str:
+        """AMD's current packages lie in core-X.Y. The folder above has links to a part of that."""
+        cores = [f"{folder}/core-{wanted}"] * bool(wanted) + [f"{folder}/core"]
+        return next((bare.ask("realpath", each) for each in cores if is_rocm(each)), folder)
 
     if stated := bare.env.get("ROCM_PATH"):
-        if not is_rocm(stated):
-            raise MachineLacks(f"ROCM_PATH is {stated}, which has no bin/hipconfig.", "Correct or unset it.")
-        return posixpath.abspath(stated)
-    on_the_path = posixpath.dirname(posixpath.dirname(bare.ask("realpath", bare.which("hipconfig"))))
-    if found := next(filter(is_rocm, (sdk_root, _AMD_DEFAULT, on_the_path)), None):
+        if not is_rocm(found := core_of(posixpath.abspath(stated))):
+            raise MachineLacks(
+                f"ROCM_PATH is {stated}, which has no {' or '.join(_MARKS)}.", "Correct or unset it."
+            )
+        return found
+    compiler = bare.which("hipconfig") or bare.which("amdclang++")
+    program = bare.ask("realpath", compiler)
+    on_the_path = re.sub(r"(/lib/llvm|/llvm)?/bin/[^/]+$", "", program)
+    if found := next(filter(is_rocm, (sdk_root, core_of(_AMD_DEFAULT), on_the_path)), ""):
         return found
     raise MachineLacks(
         f"No ROCm is installed for toolchain {bare.name}: ROCM_PATH is unset, {_AMD_DEFAULT} is missing, "
-        "and neither hipconfig nor rocm-sdk is on the PATH.",
+        "and none of hipconfig, amdclang++ and rocm-sdk is on the PATH.",
         "Set ROCM_PATH, or choose a toolchain that torchfork provisions (`torchfork doctor` lists them).",
     )
 
 
 def _version(bare: Toolchain, rocm: str) -> str:
-    """Only AMD's packages have the file; elsewhere HIP's version stands in."""
-    text = bare.ask("cat", f"{rocm}/.info/version") or bare.ask(f"{rocm}/bin/hipconfig", "--version")
+    """HIP's version stands in only where ROCm's is stated nowhere: ROCm 10.1 has HIP 7.16."""
+
+    def defined_in(header: str) -> str:
+        text = bare.run(["env", "cat", f"{rocm}/include/{header}"], check=False).output
+        return ".".join(re.findall(r"(?m)^#define \w+_VERSION_(?:MAJOR|MINOR|PATCH)\s+(\d+)", text))
+
+    text = (
+        bare.ask("cat", f"{rocm}/.info/version")
+        or defined_in("rocm-core/rocm_version.h")
+        or defined_in("hip/hip_version.h")
+        or bare.ask(f"{rocm}/bin/hipconfig", "--version")
+    )
     if found := re.match(r"\d+\.\d+(\.\d+)?", text):
         return found[0]
     raise MachineLacks(f"The ROCm in {rocm} gives no version: {text!r}.", "Reinstall it.")
@@ -80,4 +105,15 @@ def _sdk(bare: Toolchain, rocm: str) -> Sdk:
         settings["HIP_DEVICE_LIB_PATH"] = bitcode
     if _holds(bare, "-d", math):
         settings |= {"BLAS": "OpenBLAS", "OpenBLAS_HOME": math, "OpenBLAS_LIB_NAME": "rocm-openblas"}
-    return Sdk(version, _holds(bare, "-d", f"{rocm}/.kpack"), settings)
+    return Sdk(version, _device_packages(bare, rocm), settings)
+
+
+def _device_packages(bare: Toolchain, rocm: str) -> tuple[str, ...]:
+    """Those that AMD offers, installed or not. Older releases have the kernels in a family's libraries."""
+    beside = bare.host_path(posixpath.dirname(bare.ask("realpath", rocm)))
+    stated = " ".join(
+        each for own in distributions(name="rocm", path=[str(beside)]) for each in own.requires or ()
+    )
+    if not re.search(r"rocm-sdk-libraries\s*==", stated):
+        return ()
+    return tuple(sorted(set(re.findall(r"rocm-sdk-device-(gfx\w+)", stated))))

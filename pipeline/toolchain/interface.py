@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from pipeline.project.fork_yaml import Package, ToolchainSpec
 from pipeline.support import process
-from pipeline.support.errors import MachineLacks
+from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import key_of
 from pipeline.support.versions import major_minor
 
@@ -38,8 +38,19 @@ class Sdk:
     """AMD's `rocm-sdk` wheels, where they are the toolchain's ROCm."""
 
     version: str
-    has_device_packages: bool  # each GPU's kernels are a package of their own
+    devices: tuple[str, ...]  # the GPUs whose kernels are a package of their own
     settings: Mapping[str, str]  # that only a build may have, since the wheel's users do not
+
+    def requirements(self, archs: Sequence[str]) -> list[str]:
+        """Each GPU's package is named itself, since pip passes over an extra that `rocm` lacks."""
+        processors = sorted({arch.partition(":")[0] for arch in archs if self.devices})
+        if lacking := [each for each in processors if each not in self.devices]:
+            raise BadInput(
+                f"AMD's wheels {self.version} have no kernels for {', '.join(lacking)}.",
+                f"Choose --arch from {', '.join(self.devices)}, or other wheels.",
+            )
+        names = ["rocm[libraries]", *(f"rocm-sdk-device-{each}" for each in processors)]
+        return [f"{name}=={self.version}" for name in names]
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,7 @@ class Toolchain(ABC):
     env: Mapping[str, str] = field(default_factory=dict)
     packages: tuple[Package, ...] = ()
     sdk: Sdk | None = None
+    hip_clang: str = ""  # where ROCm has no hipcc
 
     @abstractmethod
     def host_command(self, command: process.Command, access: Access) -> process.Command:
@@ -80,6 +92,10 @@ class Toolchain(ABC):
     ) -> process.Finished:
         """Into a virtual environment of this toolchain's Python, which needs no pip of its own."""
 
+    def folders(self) -> tuple[Path, ...]:
+        """Those of this machine that it is made of."""
+        return ()
+
     def missing_build_requirements(self, backend: str, requirements: Sequence[str]) -> Sequence[str]:
         """Those that pip must install before PyTorch's build can start."""
         return requirements
@@ -97,7 +113,7 @@ class Toolchain(ABC):
 
     @property
     def hipcc(self) -> str:
-        return f"{self.env['ROCM_PATH']}/bin/hipcc"
+        return self.hip_clang or f"{self.env['ROCM_PATH']}/bin/hipcc"
 
     @property
     def rocm_line(self) -> str:

@@ -3,8 +3,10 @@
 import copy
 import os
 import platform
+import re
 import shutil
 import sys
+import tempfile
 import zipfile
 from collections.abc import Iterable
 from importlib.metadata import distributions
@@ -12,6 +14,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from pipeline.support import offline
 from pipeline.support.errors import MachineLacks
 from pipeline.support.files import key_of, locked, replacing
 from pipeline.support.folders import home
@@ -26,28 +29,42 @@ _MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT
 def pip_install(python: Path, wanted: Command) -> Finished:
     """Into the environment of `python`, which needs no pip of its own."""
     env = {name: value for name, value in os.environ.items() if name not in _MISLEADING} | {"PIP_USER": "0"}
-    command: Command = [sys.executable, *_PIP, "--python", python, "install", "--no-compile", "--", *wanted]
-    return run(command, env=env, check=False)
+    options: Command = ["--python", python, "install", "--no-compile", *_offline_options()]
+    return run([sys.executable, *_PIP, *options, "--", *wanted], env=env, check=False)
+
+
+def _offline_options() -> list[str]:
+    if not (folder := offline.offline_folder()):
+        return []
+    return ["--no-index", *(f"--find-links={each}" for each in sorted(folder.glob(f"{offline.WHEELS}/*")))]
 
 
 def fill_wheelhouse(
     python: str, requirements: Iterable[Requirement], glibc: tuple[int, int]
 ) -> tuple[Path, Path]:
     """For a sandbox with that Python and libc: a folder of wheels, and a pip that runs from it."""
-    wanted = {"pip", *_needed_by(python, requirements)}
-    folder = home("downloads", "python", key_of(python, glibc, sorted(wanted)))
+    requirements = list(requirements)
+    wanted = sorted({"pip", *_needed_by(python, requirements)})
+    folder = home("downloads", "python", key_of(python, glibc, wanted))
     with locked(home("locks", f"python-{folder.name}"), "the Python packages"):
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)  # an interrupted run may have left half a file
-            fetched: set[str] = set()
-            while wanted != fetched:
-                _download(python, glibc, wanted, folder)
-                fetched = set(wanted)
-                wanted |= _overlooked(python, folder)
+            download_wheels(python, requirements, glibc, folder)
             for wheel in folder.glob("*.whl"):
                 _store_uncompressed(wheel)
             (folder / "complete").touch()
     return folder, next(folder.glob("pip-*.whl")) / "pip"
+
+
+def download_wheels(
+    python: str, requirements: Iterable[Requirement], glibc: tuple[int, int], folder: Path
+) -> None:
+    """Those, what they need, and pip."""
+    wanted, fetched = {"pip", *_needed_by(python, requirements)}, set[str]()
+    while wanted != fetched:
+        _download(python, glibc, wanted, folder)
+        fetched = set(wanted)
+        wanted |= _overlooked(python, folder)
 
 
 def _store_uncompressed(wheel: Path) -> None:
@@ -87,11 +104,26 @@ def _download(python: str, glibc: tuple[int, int], requirements: set[str], folde
     tags = [*(f"manylinux_{glibc[0]}_{minor}" for minor in range(glibc[1], 4, -1)), "manylinux2014", "linux"]
     options = ["--only-binary=:all:", f"--python-version={python}", f"--dest={folder}"]
     options += [f"--platform={tag}_{platform.machine()}" for tag in tags]
-    finished = run([sys.executable, *_PIP, "download", *options, *sorted(requirements)], check=False)
-    if finished.code:
+    folder.mkdir(parents=True, exist_ok=True)
+    options += [f"--find-links={folder}", *_offline_options()]
+    built = set()
+    while (
+        finished := run([sys.executable, *_PIP, "download", *options, *sorted(requirements)], check=False)
+    ).code:
         if DISK_FULL in finished.output:
             raise disk_full()
-        raise MachineLacks(
-            f"pip could not download the required packages:\n{finished.tail}",
-            "Check the network and pip's index settings, then run the same command again.",
-        )
+        lacking = "".join(re.findall(r"No matching distribution found for ([^;\n]+)", finished.output)[:1])
+        offline.require_online(lacking or f"what pip needs:\n{finished.tail}")
+        if not lacking or lacking in built or not _build_pure_wheel(lacking, folder):
+            raise MachineLacks(
+                f"pip could not download the required packages:\n{finished.tail}",
+                "Check the network and pip's index settings, then run the same command again.",
+            )
+        built.add(lacking)
+
+
+def _build_pure_wheel(requirement: str, folder: Path) -> bool:
+    """Some packages come only as source, such as AMD's `rocm`. A compiled one would suit only the host."""
+    with tempfile.TemporaryDirectory() as built:
+        run([sys.executable, *_PIP, "wheel", "--no-deps", f"--wheel-dir={built}", requirement], check=False)
+        return bool([shutil.copy(wheel, folder) for wheel in Path(built).glob("*-none-any.whl")])

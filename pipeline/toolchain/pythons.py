@@ -8,6 +8,7 @@ from pipeline.support.console import say
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import locked, write_atomically
 from pipeline.support.folders import home
+from pipeline.support.offline import restore_toolchain
 from pipeline.support.process import run
 
 _VERSION = re.compile(r"\d\.\d+")
@@ -46,7 +47,7 @@ def _from_conda_forge(version: str) -> Path:
     folder = home("toolchains", f"python-{version}")
     finished = folder / "torchfork-complete"
     with locked(home("locks", folder.name), f"Python {version}"):
-        if not finished.exists():
+        if not finished.exists() and not restore_toolchain(finished):
             _create_conda_environment(folder, version)
             write_atomically(finished, "")
     return folder / "bin/python"

@@ -29,6 +29,9 @@ class SandboxedToolchain(Toolchain):
             return Path(path)
         return self.root / Path(path).relative_to("/")
 
+    def folders(self) -> tuple[Path, ...]:
+        return (self.root, *self.python_folders)
+
     def with_python(self, wanted: str | None) -> Toolchain:
         if wanted is None or self.has_python(wanted):
             return self

@@ -2,15 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from itertools import permutations
 
-LIBRARIES = ("libamd*", "libhip*", "libhsa*", "libroc*", "libMIOpen*", "librccl*")
+from pipeline.wheel.elf import Elf
+
+LIBRARIES = ("libamd*", "libhip*", "libhsa*", "libroc*", "libMIOpen*", "librccl*", "liborigami*", "librpp*")
+
+ONE_IN_A_PROCESS = ("amdhip64", "hsa-runtime64")
 
 RUNTIME_PACKAGE = "rocm_runtime"
 RUNTIME_LIBRARIES = f"{RUNTIME_PACKAGE}/lib"
 
-_SONAME = re.compile(r"lib(?P<stem>\w+)(-[0-9a-f]+)?\.so(\.(?P<number>\d+))?")
+_SONAME = re.compile(r"lib(?P<stem>[\w-]+?)(-[0-9a-f]+)?\.so(\.(?P<number>\d+))?")
 # The first and last major release of ROCm with each soname. Those that never changed tell nothing.
 _STILL = 99
 _RELEASES = {
@@ -30,16 +35,34 @@ def is_rocm(soname: str) -> bool:
 
 def mismatched(sonames: Iterable[str]) -> list[tuple[str, str]]:
     """Pairs that no release of ROCm has together, the older name first."""
-    known = {soname: releases for soname in sorted(sonames) if (releases := _releases_with(soname))}
-    return [(older, newer) for older in known for newer in known if known[older][1] < known[newer][0]]
+    known = sorted({soname for soname in sonames if stem_of(soname) in _RELEASES})
+    return [pair for pair in permutations(known, 2) if _is_of_an_older_release(*pair)]
+
+
+def _is_of_an_older_release(soname: str, other: str) -> bool:
+    (stem, number), (other_stem, other_number) = _parts(soname), _parts(other)
+    if stem == other_stem:  # also for numbers that are later than the table
+        return 0 <= number < other_number
+    releases, others = _RELEASES[stem].get(number), _RELEASES[other_stem].get(other_number)
+    return bool(releases and others and releases[1] < others[0])
+
+
+def release_with_hip(hip: str) -> str:
+    """HIP had ROCm's number until 7.14. It then counted on, so ROCm 10.1 has HIP 7.16; empty for those."""
+    return "" if re.match(r"7\.(1[5-9]|[2-9]\d)\.", f"{hip}.") else hip
+
+
+def copies_of(stem: str, libraries: Mapping[str, Elf]) -> list[str]:
+    """Without a stand-in for a link, which only loads the real one."""
+    named = {name: elf for name, elf in libraries.items() if stem_of(name) == stem}
+    return [name for name, elf in named.items() if stem not in map(stem_of, elf.needed)]
 
 
 def stem_of(path: str) -> str:
     """`rocblas` for librocblas.so.4, also with the hash that auditwheel adds to what it bundles."""
-    parts = _SONAME.match(posixpath.basename(path))
-    return parts["stem"] if parts else ""
+    return _parts(posixpath.basename(path))[0]
 
 
-def _releases_with(soname: str) -> tuple[int, int] | None:
+def _parts(soname: str) -> tuple[str, int]:
     parts = _SONAME.match(soname)
-    return _RELEASES.get(parts["stem"], {}).get(int(parts["number"] or -1)) if parts else None
+    return (parts["stem"], int(parts["number"] or -1)) if parts else ("", -1)

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from pipeline.build.costs import shipped_costs
+from pipeline.build.network import cache_folders
 from pipeline.build.shard import shares
 from pipeline.build.units import Unit, Units
 from pipeline.build.workspace import Workspace
@@ -52,18 +53,35 @@ def test_the_last_build_gathers_the_shards_and_compiles_what_a_lost_one_had(site
 
 @needs_ccache
 def test_one_more_gpu_compiles_only_gpu_code(site):
+    # As protoc writes them: the source is the first output, and the header is named nowhere else.
+    generator = (
+        "add_custom_command(OUTPUT a.pb.cc a.pb.h COMMAND touch a.pb.cc a.pb.h DEPENDS other.cpp)\n"
+        "add_library(torch_cpu SHARED ${core} a.pb.cc)"
+    )
+    site.patch("protoc", "CMakeLists.txt", "add_library(torch_cpu SHARED ${core})", generator)
     site.run("build", "--shard", "1/1", "--arch", "gfx90a")
     site.run("build", "--shard", "1/1", "--arch", "gfx90a,gfx1030")
-    assert (site.ccache("direct_cache_hit"), site.ccache("cache_miss")) == (3, 4 + 1)
+    assert (site.ccache("direct_cache_hit"), site.ccache("cache_miss")) == (4, 5 + 1)
 
 
 @needs_ccache
 def test_a_shard_goes_on_after_a_bad_file_and_says_when_the_server_is_dead(site, cache_server):
     cache_server.close()
     site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + nothing")
-    ran = site.run("build", "--shard", "1/1", code=1, env={"CCACHE_REMOTE_STORAGE": cache_server.url})
+    kill_once = f'case "$*" in *answer.cpp*) mkdir {site.folder}/killed 2>/dev/null && kill -9 $$;; esac'
+    write_files(site.folder, {"trap": kill_once})
+    ran = site.run(
+        "build", "--shard", "1/1", "--jobs", 2, code=1, env={"CCACHE_REMOTE_STORAGE": cache_server.url}
+    )
     [result] = ran.json["results"]
     [error] = result["errors"]
     assert "aten/hip/kernel.hip is changed by fixes/kernel" in error
     assert "the cache server failed" in ran.stderr
+    assert "going on with fewer jobs" in ran.stderr and result["files"] == len(result["seconds_by_file"])
     assert (result["cache"], site.ccache("cache_miss")) == (str(site.home / "ccache"), 3)
+
+
+def test_a_sandbox_gets_the_folders_of_a_cache_in_files(tmp_path):
+    stated = f"http://cache.invalid file:{tmp_path}/a%20b|read-only file://{tmp_path}/c/*|shards=x,y"
+    assert cache_folders(stated) == [tmp_path / "a b", tmp_path / "c"]
+    assert (tmp_path / "a b").is_dir()

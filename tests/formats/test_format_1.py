@@ -1,5 +1,7 @@
 """The files under 1/ were written by release e0829e8. They must never be edited."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -57,4 +59,6 @@ def test_an_index_is_written_again_as_it_was():
         assert torchfork("release", metadata.stem, "--index", "../index", *action).code == 0
         page = Path("../index/dev/rocm6.4/gfx90a/torch/index.html").read_text()
         assert ("Broken." in page) == (action[0] == "--yank")
-    assert page == metadata.with_name("index.html").read_text()
+    assert re.sub(r" *data-upload-time=.*\n", "", page) == metadata.with_name("index.html").read_text()
+    [file] = json.loads(Path("../index/dev/rocm6.4/gfx90a/torch/index.json").read_text())["files"]
+    assert file["filename"] == metadata.stem and f'data-upload-time="{file["upload-time"]}"' in page

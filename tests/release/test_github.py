@@ -20,22 +20,23 @@ class Releases:
 
     def __init__(self, server, origin):
         self.origin, self.releases, self.assets, self.content = origin, [], [], {}
+        self.immutable, self.release_of = False, {}
         self._server, top = server, "/repos/{owner}/{repo}"
         for method, path, handler in (
             ("GET", "", lambda request, **_: {"clone_url": str(origin)}),
             ("GET", "/releases", lambda request, **_: server.page(request, self.releases)),
             ("POST", "/releases", self._create),
             ("PATCH", "/releases/{release_id}", self._edit),
-            ("GET", "/releases/{release_id}/assets", lambda request, **_: server.page(request, self.assets)),
+            ("GET", "/releases/{release_id}/assets", self._list),
             ("POST", "/releases/{release_id}/assets", self._upload),
             ("DELETE", "/releases/assets/{asset_id}", self._delete),
         ):
             server.route(method, top + path, handler)
 
     def _create(self, request, **_):
-        address = f"{self._server.url}/repos/{NAME}/releases/1"
+        address = f"{self._server.url}/repos/{NAME}/releases/{len(self.releases) + 1}"
         facts = {
-            "id": 1,
+            "id": len(self.releases) + 1,
             "html_url": address,
             "upload_url": address + "/assets{?name,label}",
             "prerelease": False,
@@ -43,11 +44,18 @@ class Releases:
         self.releases.append(facts | request.json)
         return Reply(201, dict(self.releases[-1]))
 
-    def _edit(self, request, **_):
-        self.releases[0] |= request.json
-        return dict(self.releases[0])
+    def _edit(self, request, release_id, **_):
+        self.releases[int(release_id) - 1] |= request.json | {"immutable": self.immutable}
+        return dict(self.releases[int(release_id) - 1])
 
-    def _upload(self, request, **_):
+    def _list(self, request, release_id, **_):
+        held = [each for each in self.assets if self.release_of.get(each["id"], 1) == int(release_id)]
+        return self._server.page(request, held)
+
+    def _upload(self, request, release_id, **_):
+        if self.releases[int(release_id) - 1].get("immutable"):
+            return refusal(422, "Cannot upload assets to an immutable release.")
+        self.release_of[len(self._server.requests)] = int(release_id)
         name, digest = request.query["name"], f"sha256:{hashlib.sha256(request.body).hexdigest()}"
         if any(asset["name"] == name for asset in self.assets):
             return refusal(422, "already_exists")
@@ -158,3 +166,18 @@ def test_a_wheel_beside_torch_shares_its_release(desk, github, fork):
     [release] = github.releases
     assert github.content[triton.name] == triton.read_bytes()
     assert (release["tag_name"], beside["github"]) == (TAG, torch["github"])
+
+
+@pytest.mark.parametrize("immutable", [False, True])
+def test_a_later_wheel_joins_the_release_or_gets_the_next(desk, github, server, fork, immutable):
+    github.immutable = immutable
+    first, later = (desk.wheel(commit=fork, python=python) for python in ("312", "313"))
+    desk.release(first, "--github", NAME)
+    desk.release(first, later, "--github", NAME)
+    assert [each["tag_name"] for each in github.releases] == [TAG, f"{TAG}-2"][: 1 + immutable]
+    assert github.content[later.name] == later.read_bytes()
+    assert (later.name in github.releases[-1]["body"], github.releases[-1]["draft"]) == (True, False)
+    assert (later.name in github.releases[0]["body"]) != immutable
+    writes = server.writes
+    desk.release(first, later, "--github", NAME)
+    assert server.writes == writes

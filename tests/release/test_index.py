@@ -2,15 +2,18 @@
 
 import hashlib
 import html
+import json
 import os
 import re
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from packaging.version import Version
 
 from tests.helpers import command_line, write_files
 from tests.servers import FileServer
@@ -33,8 +36,8 @@ sys.exit(main(sys.argv[2:]))
 @pytest.fixture
 def web(tmp_path):
     """Serves our index, and a stand-in for the public one, with a later torch and torch's dependency."""
-    for name, version in (("torch", "2.6.0"), ("torch", "9.0"), ("dependency", "1.0")):
-        write_wheel({f"{name}/public.py": ""}, name, version, "py3-none-any", folder=f"public/{name}")
+    for name, number in (("torch", "2.6.0"), ("torch", "9.0"), ("dependency", "1.0")):
+        write_wheel({f"{name}/public.py": ""}, name, number, "py3-none-any", folder=f"public/{name}")
         links = "".join(
             f'<a href="{wheel.name}">{wheel.name}</a>' for wheel in Path("public", name).glob("*.whl")
         )
@@ -44,7 +47,7 @@ def web(tmp_path):
     server.close()
 
 
-def install(web, installer, *words):
+def install(web, installer, *words, index="public"):
     """The version of torch that was installed."""
     target = f"target-{len(list(Path().glob('target-*')))}"
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
@@ -53,7 +56,7 @@ def install(web, installer, *words):
         "pip": ["pip", "--disable-pip-version-check", "--no-cache-dir", "install"],
         "uv": ["uv", "pip", "install", "--python", sys.executable],
     }[installer]
-    options = ["--index-url", f"{web.url}/public/", "--target", target]
+    options = ["--index-url", f"{web.url}/{index}/", "--target", target]
     subprocess.run([sys.executable, "-m", *program, *options, *words], env=env, check=True)
     assert list(Path(target).glob("dependency-*"))
     return next(Path(target).glob("torch-*.dist-info")).stem.partition("-")[2]
@@ -104,7 +107,7 @@ def test_a_repeat_changes_nothing_and_no_file_is_replaced(desk):
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("write", range(1, 7))
+@pytest.mark.parametrize("write", range(1, 9))
 def test_a_kill_at_any_write_leaves_a_working_index_that_a_repeat_completes(desk, write):
     first, second = desk.wheel(1), desk.wheel(2)
     desk.release(first)
@@ -149,3 +152,32 @@ def test_the_printed_command_installs_the_whole_set(desk, web, installer):
     assert packages == ["dependency", "my-triton", "torch", "vision"]
     assert listed() == [torch.name]
     assert all(other.name in Path(published[0]["notes"]).read_text() for other in others)
+
+
+@pytest.mark.parametrize(
+    ("installer", "option", "as_json"),
+    [("uv", "--exclude-newer", False), ("uv", "--exclude-newer", True), ("pip", "--uploaded-prior-to", True)],
+)
+def test_an_installer_can_skip_recent_uploads(desk, web, installer, option, as_json):
+    if installer == "pip" and Version(version("pip")) < Version("26"):
+        pytest.skip("needs pip 26, for --uploaded-prior-to")
+    first = desk.wheel(1, requires=["dependency"])
+    desk.release(first, write_wheel({}, "dependency", "1.0", "py3-none-any"))
+    record = FOLDER / "releases.json"
+    record.write_text(
+        re.sub(r'"published": ".*"', '"published": "2020-01-01T01:00:00+01:00"', record.read_text())
+    )
+    desk.release(first.name, "--yank", "")
+    assert json.loads((FOLDER / "torch/index.json").read_text())["files"][0]["yanked"] is True
+    desk.release(first.name, "--unyank")
+    desk.release(desk.wheel(2, requires=["dependency"]))
+
+    page = json.loads((FOLDER / "torch/index.json").read_text())
+    assert (page["meta"]["api-version"], len(page["versions"])) == ("1.1", 2)
+    assert [page["files"][0][key] for key in ("size", "upload-time")] == [
+        first.stat().st_size,
+        "2020-01-01T00:00:00Z",
+    ]
+    web.serves_json = as_json
+    words = [option, "2021-01-01T00:00:00Z", "torch"]
+    assert install(web, installer, *words, index=FOLDER) == "2.6.0+rocm6.4.rev.1"

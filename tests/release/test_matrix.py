@@ -58,7 +58,7 @@ def test_the_workflow_publishes_once_and_expands_nothing_into_a_script():
     assert not any("${{" in step.get("run", "") for job in jobs.values() for step in job["steps"])
     assert [name for name, job in jobs.items() if "permissions" in job] == ["publish"]
     assert "strategy" not in jobs["publish"]
-    assert "--suite gpu" in jobs["gpu"]["steps"][-2]["run"]
+    assert "--suite gpu" in jobs["gpu"]["steps"][-3]["run"]
     [build] = [step for step in jobs["build"]["steps"] if "torchfork build" in step.get("run", "")]
     assert build["env"]["CCACHE_REMOTE_STORAGE"] == "${{ secrets.CCACHE_REMOTE_STORAGE }}"
 
@@ -68,7 +68,7 @@ def test_the_workflow_publishes_once_and_expands_nothing_into_a_script():
 )
 def test_a_runner_that_lacks_a_gpu_blocks_only_stable(code, channel, goes_on):
     jobs = yaml.safe_load((CHECKOUT / ".github/workflows/release.yml").read_text())["jobs"]
-    script = f"CHANNEL={channel}; torchfork() {{ return {code}; }}\n{jobs['gpu']['steps'][-2]['run']}"
+    script = f"CHANNEL={channel}; torchfork() {{ return {code}; }}\n{jobs['gpu']['steps'][-3]['run']}"
     assert (subprocess.run(["bash", "-ec", script]).returncode == 0) == goes_on
 
 
@@ -79,8 +79,8 @@ def test_shards_fan_out_and_the_build_runs_whatever_becomes_of_them():
     torchfork("matrix", "--workflow", "release.yml")
     shard, build = map(yaml.safe_load(Path("release.yml").read_text())["jobs"].get, ("shard", "build"))
     assert shard["continue-on-error"]
-    assert shard["steps"][-1]["run"].endswith('--shard "$SHARD"')
-    assert shard["steps"][-1]["env"]["SHARD"] == "${{ matrix.shard }}"
+    assert shard["steps"][-2]["run"].endswith('--shard "$SHARD"')
+    assert shard["steps"][-2]["env"]["SHARD"] == "${{ matrix.shard }}"
     assert ("shard" in build["needs"], "needs.shard" in build["if"]) == (True, False)
 
 
@@ -113,3 +113,13 @@ def test_the_shipped_workflow_builds_and_tests_the_companions():
     assert "verify --line 2.6-torchaudio" in commands("verify")
     assert "--companion torchvision --companion torchaudio" in commands("build")
     assert "test dist/t/torchvision-1.whl --suite gpu" in commands("gpu")
+
+
+def test_a_job_in_a_container_ends_by_giving_its_files_back():
+    project(shards=2, archs=[["gfx90a"]])
+    torchfork("matrix", "--workflow", "sharded.yml")
+    jobs = yaml.safe_load(Path("sharded.yml").read_text())["jobs"]
+    last_steps = [job["steps"][-1] for job in jobs.values() if "container" in job]
+    assert len(last_steps) >= 2
+    assert all(step["run"].startswith("chown") and "always()" in step["if"] for step in last_steps)
+    assert jobs["publish"]["concurrency"]["queue"] == "max"

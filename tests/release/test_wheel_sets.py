@@ -72,3 +72,26 @@ def test_an_extension_may_use_torchs_libraries_and_must_serve_its_gpus(
     vision = other("vision", requires=["torch"], files=files)
     outcome = desk.release(desk.wheel(), vision, code=int(bool(said)))
     assert said in outcome if said else len(outcome["wheels"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("symbol", "needed", "said"),
+    [
+        ("_ZN3c104waitEl", "libamdhip64.so.6", ""),
+        ("_ZN3c104waitEi", "libamdhip64.so.6", "lacks: _ZN3c104waitEi"),
+        ("_ZN3c104waitEl", "libamdhip64.so.8", "needs libamdhip64.so.8"),
+        ("_ZN3c104waitEl", "libhipblas.so.3", "has libamdhip64.so.6 of another ROCm"),
+    ],
+)
+def test_an_extension_must_load_beside_this_very_torch(desk, library, symbol, needed, said):
+    torch = desk.wheel(files={"torch/lib/libc10.so": library("libc10.so", source="void _ZN3c104waitEl() {}")})
+    code = library("_C.so", "libc10.so", needed, source=f"void {symbol}(); void run() {{ {symbol}(); }}")
+    extension = other("ops", "1", requires=["torch"], files={"ops/_C.so": code})
+    outcome = desk.release(torch, extension, code=int(bool(said)))
+    assert said in outcome if said else len(outcome["wheels"]) == 2
+
+
+def test_a_wheel_that_does_not_name_torch_still_must_not_bring_a_second_runtime(desk, library):
+    hip = "libamdhip64-0a1b2c3d.so.6"
+    files = {"ops/_C.so": library("_C.so", hip), f"ops/{hip}": library(hip)}
+    assert f"it brings ops/{hip}" in desk.release(desk.wheel(), other("ops", "1", files=files), code=1)

@@ -7,7 +7,8 @@ from tests.toolchain.roots import PACKAGES, declare_root, move_rocm_into, needs_
 
 
 @needs_sandbox
-def test_a_root_is_provisioned_and_a_wheel_is_built_and_tested_in_it(tmp_path):
+def test_a_root_is_provisioned_and_a_wheel_is_built_and_tested_in_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHFORK_DEBIAN_SNAPSHOTS", "")
     site = Site(tmp_path)
     step = {"packages": ["no-such-package"]}
     declare_root(site, step)

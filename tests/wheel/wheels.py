@@ -57,6 +57,7 @@ def write_wheel(files, name="torch", version=VERSION, tag=TAG, requires=(), afte
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for member, content in placed(members).items():
             archive.writestr(member, content)
+            archive.getinfo(member).external_attr = 0o100755 << 16
     return path
 
 

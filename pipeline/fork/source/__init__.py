@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.fork.source.mirror import fetch_commit, fetched_for_good, shared_repository, writing_mirror
+from pipeline.fork.source.saved import restore_sources
 from pipeline.project.fork_yaml import Source
 from pipeline.support.git import Repository
 from pipeline.support.remote import is_local, locate
@@ -23,6 +24,7 @@ def fetch_base(source: Source, relative_to: Path) -> Base:
     """Fetch `source` unless it is there already. Paths in it start from `relative_to`."""
     repo = shared_repository()
     with writing_mirror(repo):
+        restore_sources(repo)
         if source.git:
             location = locate(source.git, relative_to)
             return Base(repo, fetch_commit(repo, location, source.ref), source, location)

@@ -5,10 +5,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pipeline.fork.source.apt import debian_tarballs
-from pipeline.fork.source.download import download, require_sha256
 from pipeline.fork.source.tar import tree_of_tarball
 from pipeline.project.fork_yaml import Source
 from pipeline.support.console import say
+from pipeline.support.download import download, require_sha256
 from pipeline.support.errors import BadInput
 from pipeline.support.git import GitFailed, Repository
 from pipeline.support.remote import locate

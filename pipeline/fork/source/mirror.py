@@ -11,6 +11,7 @@ from pipeline.support.errors import BadInput, MachineLacks, unknown_name
 from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.folders import home
 from pipeline.support.git import Repository
+from pipeline.support.offline import require_online
 from pipeline.support.remote import Remote, is_local
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{7,40}")
@@ -79,6 +80,7 @@ def fetch_commit(repo: Repository, location: str, ref: str, chosen_by_user: bool
 
 def _look_up(remote: Remote, ref: str) -> tuple[str, bool]:
     """The commit for `ref`, and whether it is a branch's."""
+    require_online(f"{ref} of {remote}")
     names = [f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", f"{ref}^{{}}", ref]
     found = remote.refs(*names)
     for name in names:
@@ -94,6 +96,8 @@ def _fetch(remote: Remote, commit: str) -> str:
     repo = remote.repo
     if has_fetched(repo, commit):
         return commit
+    if not is_local(remote.name):
+        require_online(f"{commit[:12]} of {remote}")
     say(f"Fetching {commit[:12]} from {remote}")
     try:
         remote.fetch_refs(commit, depth=1)

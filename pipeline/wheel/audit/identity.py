@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from pipeline.support.versions import major_minor
 from pipeline.wheel.archive import Wheel
 from pipeline.wheel.audit.findings import Finding
+from pipeline.wheel.rocm import release_with_hip
 
 
 def check_identity(wheel: Wheel) -> Iterator[Finding]:
@@ -76,11 +77,19 @@ def _check_requirements(wheel: Wheel) -> Iterator[Finding]:
         )
 
 
+def rocm_of(wheel: Wheel) -> str:
+    """The release that a torch was built with. Only newer ones state it beside HIP's version."""
+    if not (hip := wheel.build.get("hip")):
+        return ""
+    labelled = re.findall(r"rocm(\d\d+\.\d+)", wheel.version.local or "")
+    recorded = wheel.provenance and wheel.provenance.rocm
+    return wheel.build.get("rocm") or release_with_hip(hip) or recorded or next(iter(labelled), hip)
+
+
 def _check_label(wheel: Wheel) -> Iterator[Finding]:
     """The part after `+` is what people choose a wheel by."""
     label = wheel.version.local or ""
-    built_with = wheel.build.get("rocm") or wheel.build.get("hip")  # newer releases tell the two apart
-    if not built_with:
+    if not (built_with := rocm_of(wheel)):
         return
     named = re.search(r"rocm(\d+\.\d+)", label)
     if re.match(r"cpu|cu\d|xpu", label) or (named and named[1] != major_minor(built_with)):

@@ -1,6 +1,8 @@
 """Whether the wheel holds the files that RECORD lists and that torch needs."""
 
 import fnmatch
+import re
+import stat
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
@@ -50,6 +52,17 @@ def check_built_files(wheel: Wheel, contents: Mapping[str, Content]) -> Iterator
         )
         if in_range(str(wheel.version), versions) and not fnmatch.filter(present, pattern):
             yield Finding("missing-file", f"{pattern} is missing or {fault}.")
+
+
+def check_run_bits(wheel: Wheel, contents: Mapping[str, Content]) -> Iterator[Finding]:
+    """An installer takes the bit from the zip file, except for what it puts into bin/."""
+    for member in wheel.members:
+        name, mode, elf = member.filename, member.external_attr >> 16, contents[member.filename].elf
+        is_program = elf and elf.is_program and not re.search(r"\.so\b|\.data/scripts/", name)
+        if is_program and not (stat.S_ISREG(mode) and mode & 0o111):
+            yield Finding(
+                "not-executable", f"{name} is a program, and would be installed without its run bit."
+            )
 
 
 def check_record(

@@ -22,13 +22,16 @@ _FROM_TORCH = tuple(
 )
 
 
+def extends_torch(wheel: Wheel) -> bool:
+    return not wheel.is_torch and any(each.name.lower() == "torch" for each in wheel.requirements)
+
+
 def declared_libraries(wheel: Wheel) -> list[str]:
     """Patterns for the libraries that the wheel says come from outside it."""
     uses_sdk = any(re.match(r"rocm($|[-_.]sdk)", each.name.lower()) for each in wheel.requirements)
-    extends_torch = not wheel.is_torch and any(each.name.lower() == "torch" for each in wheel.requirements)
     stated = wheel.provenance or wheel.runtime_provenance
     return [
-        *((*_FROM_TORCH, *rocm.LIBRARIES) if extends_torch else ()),
+        *((*_FROM_TORCH, *rocm.LIBRARIES) if extends_torch(wheel) else ()),
         *(stated.external_libraries if stated else ()),
         *(rocm.LIBRARIES if uses_sdk else ()),  # torch loads those packages before its own libraries
     ]

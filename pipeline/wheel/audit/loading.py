@@ -7,6 +7,7 @@ from pipeline.support.console import abbreviated_list
 from pipeline.wheel import rocm
 from pipeline.wheel.archive import Wheel
 from pipeline.wheel.audit.findings import Finding
+from pipeline.wheel.audit.linking import extends_torch
 from pipeline.wheel.elf import Elf
 
 
@@ -17,6 +18,10 @@ def check_loadable(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Findi
         if elf.refusal and ".so" in posixpath.basename(name):
             yield Finding("unloadable-library", f"{name} cannot be loaded: {elf.refusal}.")
         for library, version in sorted(elf.versions):
+            if library not in elf.needed:
+                yield Finding(
+                    "unloadable-library", f"{name} needs {version} of {library}, but does not load that file."
+                )
             # A library without any versions gets a warning from the loader, and no refusal.
             if (
                 library in by_name
@@ -32,6 +37,21 @@ def check_loadable(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Findi
                 "unloadable-library",
                 f"{name} needs symbols that no library has: {abbreviated_list(undefined)}.",
             )
+
+
+def check_one_hip(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Finding]:
+    """Two runtimes in a process share no streams and no memory."""
+    for stem in rocm.ONE_IN_A_PROCESS:
+        held = rocm.copies_of(stem, libraries)
+        needed = {each for elf in libraries.values() for each in elf.needed}
+        inside = {each for name, elf in libraries.items() for each in (posixpath.basename(name), elf.soname)}
+        others = sorted(each for each in needed - inside if rocm.stem_of(each) == stem)
+        if not wheel.is_torch and (
+            extends_torch(wheel) or any(each.startswith("libtorch") for each in needed)
+        ):
+            others = ["torch's"]
+        if held and len(both := [*held, *others]) > 1:
+            yield Finding("second-runtime", f"A process would get both {both[0]} and {both[1]}.")
 
 
 def check_one_rocm(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Finding]:

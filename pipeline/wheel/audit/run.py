@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.support.files import code_key, sha256_of
 from pipeline.support.results import store
 from pipeline.wheel.archive import open_wheel
-from pipeline.wheel.audit import inventory, library_data, linking, loading
+from pipeline.wheel.audit import cmake_files, inventory, library_data, linking, loading
 from pipeline.wheel.audit.findings import Audit
 from pipeline.wheel.audit.gpu_code import GpuCode
 from pipeline.wheel.audit.identity import check_identity
@@ -41,12 +41,15 @@ def audit_wheel(
                 if wheel.is_torch
                 else linking.check_no_copy_of_torch(libraries)
             ),
+            *inventory.check_run_bits(wheel, contents),
+            *cmake_files.check_cmake_files(wheel),
             *gpu_code.findings(asked),
             *library_data.check_blas_data(wheel, libraries, asked),
             *library_data.check_aotriton_images(wheel, libraries),
             *linking.check_dependencies(wheel, libraries, external),
             *linking.check_run_paths(libraries),
             *loading.check_loadable(wheel, libraries),
+            *loading.check_one_hip(wheel, libraries),
             *loading.check_one_rocm(wheel, libraries),
         )
         served = gpu_code.served(compiled_for)

@@ -2,14 +2,17 @@
 
 import hashlib
 import io
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from pipeline.fork.source import download, fetch_base
+from pipeline.fork.source import fetch_base
 from pipeline.project.fork_yaml import Source
+from pipeline.support import download
 from pipeline.support.errors import BadInput, MachineLacks
+from tests.debian_archive import add_snapshot
 from tests.helpers import git, needs, show, write_files
 from tests.servers import FileServer
 
@@ -35,6 +38,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "PAUSES", (0, 0))
     server = FileServer(tmp_path / "served")
+    monkeypatch.setenv("TORCHFORK_DEBIAN_SNAPSHOTS", f"{server.url}/snapshots")
     yield server
     server.close()
 
@@ -128,3 +132,11 @@ def test_a_debian_source_has_its_quilt_series_in_the_base(server, monkeypatch):
     assert show(base.repo.git_dir, base.commit, "version.txt") == b"2.6.0\n"
     plain = fetch("2.6.0-1", sha256=upstream, upstream_only=True)
     assert git(base.repo.git_dir, "rev-parse", f"{base.commit}^") == plain.commit
+
+    # The mirror has dropped the whole suite, and the snapshot archive has the files.
+    shutil.rmtree(server.folder)
+    add_snapshot(server.folder / "snapshots", "package/pytorch/2.6.0-1/srcfiles", files.items())
+    monkeypatch.setenv("TORCHFORK_HOME", "next-year")
+    assert fetch("2.6.0-1", sha256=upstream, packaging_sha256=packaging).commit == base.commit
+    with pytest.raises(MachineLacks, match="the list of stable"):
+        fetch("2.6.0-1", sha256=upstream, packaging_sha256="0" * 64)

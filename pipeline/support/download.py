@@ -9,6 +9,7 @@ from pipeline.support.console import say, size, status_line
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import key_of, sha256_of
 from pipeline.support.folders import home
+from pipeline.support.offline import require_online
 
 TIMEOUTS = (15, 60)  # seconds to connect, and between two reads
 PAUSES = (1, 2, 4, 8)  # seconds before each retry
@@ -42,6 +43,7 @@ def require_sha256(file: Path, expected: str | None, origin: str) -> str:
 def download(url: str, sha256: str | None) -> Path:
     if kept := kept_file(sha256):
         return kept
+    require_online(url)
     partial = home("downloads", "partial", key_of(url, sha256))
     partial.parent.mkdir(parents=True, exist_ok=True)
     if not sha256:
