@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -31,5 +32,6 @@ def cache_folders(remote_storage: str) -> list[Path]:
     # A star stands for each of the shards' names.
     folders = [Path(unquote(os.path.dirname(path) if star else path)) for path, star in stated]
     for folder in folders:
-        folder.mkdir(parents=True, exist_ok=True)
-    return folders
+        with suppress(OSError):  # a cache that cannot be reached does not stop a build
+            folder.mkdir(parents=True, exist_ok=True)
+    return list(filter(os.path.isdir, folders))

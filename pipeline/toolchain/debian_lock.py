@@ -48,7 +48,7 @@ def update_lock(
     )
     changes = list(_changes(old, new))
     if write and (changes or not file.exists()):
-        lines = file.read_text(encoding="utf-8-sig").splitlines() if file.exists() else []
+        lines = file.read_text("utf-8-sig", "replace").splitlines() if file.exists() else []
         heading = "".join(f"{line}\n" for line in takewhile(lambda line: line.startswith("#"), lines))
         content = json.loads(
             json.dumps(yamlstyle.stated_keys(new))

@@ -23,11 +23,13 @@ top = os.getcwd()
 folders = ["aten/src/ATen/cuda", "aten/src/ATen/native/cuda", "c10/cuda", "torch/headeronly"]
 hipify_python.hipify(top, output_directory=top, includes=[f"{top}/{folder}/*" for folder in folders])
 """
+TEMPLATES = ("c10/cuda/impl/cuda_cmake_macros.h.in", "aten/src/ATen/cuda/CUDAConfig.h.in")
+CONFIGURED = "#pragma once\n#define AT_ROCM_ENABLED() @AT_ROCM_ENABLED@\n"
 
 
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
-    """Laid out as the source is, and hipified."""
+    """Laid out as the source is, with stand-ins for its hipify script and CMake's templates."""
     kept, folder = home("downloads", "torch-2.14.1"), tmp_path_factory.mktemp("torch")
     if not list(kept.glob("*.whl")):
         download = [sys.executable, "-m", "pip", "download", "--no-deps", "--dest", kept, "torch==2.14.1"]
@@ -42,7 +44,7 @@ def tree(tmp_path_factory):
                 )
             elif name.startswith("torch/") and name.endswith(".py") and "/_inductor/" not in name:
                 wheel.extract(name, folder)
-    subprocess.run([sys.executable, "-B", "-c", HIPIFY], cwd=folder, check=True, capture_output=True)
+    write_files(folder, {"tools/amd_build/build_amd.py": HIPIFY} | dict.fromkeys(TEMPLATES, CONFIGURED))
     write_files(folder, {"version.txt": "2.14.1\n", "CMakeLists.txt": "set(CMAKE_CXX_STANDARD 20)\n"})
     return folder
 
@@ -81,5 +83,5 @@ def test_the_checks_run_with_the_lines_toolchain(run):
     found = {
         each["name"]: (each["base"], each["fork"]) for each in run("verify", "--results", "results")["checks"]
     }
-    assert found.pop("set-before-any-library-loads") == ("fail", "pass")
+    assert found.pop("set-before-any-library-loads") == found.pop("last-block-acquires") == ("fail", "pass")
     assert found == dict.fromkeys(["fp32-gfx942", "fp32-older-gpus", "fp64"], ("pass", "pass"))

@@ -48,6 +48,11 @@ def test_a_program_needs_its_run_bit(library, capsys, mode, found):
 def test_an_extension_must_not_bring_its_own_runtime(library, capsys, copy):
     files = {"ops/_C.so": library("_C.so", copy), f"ops/{copy}": library(copy)}
     assert codes(write_wheel(files, "ops", "1", requires=["torch"]), capsys) == ["second-runtime"]
+    # As in the runtime's own wheel, where a name only starts like one of torch's.
+    files |= {
+        "ops/libtorchfork.so": library("libtorchfork.so"),
+        "ops/a.so": library("a.so", "libtorchfork.so"),
+    }
     assert codes(write_wheel(files, "ops", "1"), capsys) == []
 
 

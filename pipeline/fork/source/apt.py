@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.project.fork_yaml import Source
 from pipeline.support import debian
-from pipeline.support.console import say
+from pipeline.support.console import say, warn
 from pipeline.support.download import keep, kept_file
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.folders import home
@@ -54,12 +54,18 @@ def debian_versions(source: Source) -> list[str]:
 
 
 def _from_snapshots(source: Source, wanted: dict[str, str | None]) -> list[Path]:
-    snapshots = Snapshots.find(lambda: run(ASK_APT).output or bare_root(_NAMES_THE_SNAPSHOTS).ask(*ASK_APT))
     name, version = source.debian.split("=")
-    found = (
-        kept_file(sha256) or snapshots.source_tarball(name, version, part == _PACKAGING, str(sha256))
-        for part, sha256 in wanted.items()
-    )
+    try:
+        snapshots = Snapshots.find(
+            lambda: run(ASK_APT).output or bare_root(_NAMES_THE_SNAPSHOTS).ask(*ASK_APT)
+        )
+        found = [
+            kept_file(sha256) or snapshots.source_tarball(name, version, part == _PACKAGING, str(sha256))
+            for part, sha256 in wanted.items()
+        ]
+    except MachineLacks as error:
+        warn(f"the snapshot archive could not be asked: {error.problem}")
+        return []
     return list(filter(None, found))
 
 

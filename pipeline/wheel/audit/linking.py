@@ -17,7 +17,7 @@ _SYSTEM_FOLDER = re.compile(r"/(usr/)?(local/)?lib(64)?(/.*)?|/opt/(rocm[^/]*|am
 _IMPORTED_FIRST = ("torch/lib/libtorch_global_deps.so", "torch/_C.*so")
 _TORCH_OWN = ("libtorch*", "libc10*")
 # What `import torch` has loaded from a ROCm build.
-_FROM_TORCH = tuple(
+FROM_TORCH = tuple(
     f"lib{name}.so" for name in ("torch", "torch_cpu", "torch_hip", "torch_python", "c10", "c10_hip", "shm")
 )
 
@@ -31,7 +31,7 @@ def declared_libraries(wheel: Wheel) -> list[str]:
     uses_sdk = any(re.match(r"rocm($|[-_.]sdk)", each.name.lower()) for each in wheel.requirements)
     stated = wheel.provenance or wheel.runtime_provenance
     return [
-        *((*_FROM_TORCH, *rocm.LIBRARIES) if extends_torch(wheel) else ()),
+        *((*FROM_TORCH, *rocm.LIBRARIES) if extends_torch(wheel) else ()),
         *(stated.external_libraries if stated else ()),
         *(rocm.LIBRARIES if uses_sdk else ()),  # torch loads those packages before its own libraries
     ]
@@ -53,7 +53,7 @@ def check_run_paths(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
 def check_no_copy_of_torch(libraries: Mapping[str, Elf]) -> Iterator[Finding]:
     """auditwheel adds a hash to the name of what it bundles."""
     copies = [
-        name for name in libraries if re.sub(r"-[0-9a-f]{8}\b", "", posixpath.basename(name)) in _FROM_TORCH
+        name for name in libraries if re.sub(r"-[0-9a-f]{8}\b", "", posixpath.basename(name)) in FROM_TORCH
     ]
     if copies:
         yield Finding("bundled-torch", f"A process must not get a second {abbreviated_list(copies)}.")

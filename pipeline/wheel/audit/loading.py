@@ -7,7 +7,7 @@ from pipeline.support.console import abbreviated_list
 from pipeline.wheel import rocm
 from pipeline.wheel.archive import Wheel
 from pipeline.wheel.audit.findings import Finding
-from pipeline.wheel.audit.linking import extends_torch
+from pipeline.wheel.audit.linking import FROM_TORCH, extends_torch
 from pipeline.wheel.elf import Elf
 
 
@@ -46,9 +46,7 @@ def check_one_hip(wheel: Wheel, libraries: Mapping[str, Elf]) -> Iterator[Findin
         needed = {each for elf in libraries.values() for each in elf.needed}
         inside = {each for name, elf in libraries.items() for each in (posixpath.basename(name), elf.soname)}
         others = sorted(each for each in needed - inside if rocm.stem_of(each) == stem)
-        if not wheel.is_torch and (
-            extends_torch(wheel) or any(each.startswith("libtorch") for each in needed)
-        ):
+        if extends_torch(wheel) or (not wheel.is_torch and needed.intersection(FROM_TORCH)):
             others = ["torch's"]
         if held and len(both := [*held, *others]) > 1:
             yield Finding("second-runtime", f"A process would get both {both[0]} and {both[1]}.")
