@@ -43,7 +43,7 @@ lines:
       USE_XNNPACK: 0
   "2.14":
     torch: 2.14.1
-    revision: 1
+    revision: 2
     note: Not yet built.
     network: true  # AOTriton is downloaded
     disk_gb: 40
@@ -65,6 +65,7 @@ sets:
   - hipblaslt-kernels
   - solvers-without-magma
   - security
+  - reduce-fence
 
 toolchains:
   host: {}
@@ -72,6 +73,9 @@ toolchains:
   manylinux-rocm7.2:
     rocm: "7.2"
     image: pytorch/manylinux2_28-builder:rocm7.2
+    env:  # its MKL is on no search path
+      CMAKE_INCLUDE_PATH: /opt/intel/include
+      CMAKE_LIBRARY_PATH: /opt/intel/lib
   debian-rocm7.2:
     rocm: "7.2"
     debian:
@@ -160,6 +164,7 @@ toolchains:
         - packages: [
             hipcc, libamdhip64-dev, librccl-dev, librocthrust-dev, g++, python3, python3-yaml,
             python3-typing-extensions]
+      lock: locks/debian-rocm5.7.yaml
       # ATen includes these everywhere. Their libraries are gigabytes, and Debian 13 has no hipBLASLt.
       headers:
         - suite: sid
@@ -309,6 +314,7 @@ companions:
           sha256: 0a4a967bbb7f9810f792cd0289a07fb98c8fb5d1303fae8b63e3a6b05d720058
         packages: [libjpeg62-turbo-dev, libpng-dev]
         build_requirements: ["setuptools<80"]  # its setup.py imports pkg_resources
+        requirements: [numpy, pillow]  # as its setup.py says, which `download` cannot run
         env:
           FORCE_CUDA: 1  # the GPU operators, also on a machine that has no GPU
           TORCHVISION_USE_WEBP: 0

@@ -5,7 +5,7 @@ import nox
 nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_existing_virtualenvs = True
 
-COMMANDS = "build fork doctor status rebase pick verify audit test matrix release report clean"
+COMMANDS = "build fork doctor status rebase pick verify lock download audit test matrix release report clean"
 BENCHMARKS = ["apply", "compile", "rebuild", "gpus", "shards"]
 
 

@@ -5,12 +5,14 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pipeline.build.companion import CompanionTarget, CompanionWorkspace
 from pipeline.build.compile import compile_wheel
 from pipeline.build.packaging.origin import provenance_of
 from pipeline.build.packaging.wheel import package
+from pipeline.build.rehearsal import rehearse_packaging
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.target import BuildTarget, TorchWheel
 from pipeline.build.timing import read_timing
@@ -116,7 +118,9 @@ def _stages(
         _require_checks(project, fork, options) if options.checks and not target.unpatched else None
     )
     with workspace.held():
-        compiled = compile_wheel(fork, workspace, options.jobs)
+        compiled = compile_wheel(
+            fork, workspace, options.jobs, partial(rehearse_packaging, project, workspace)
+        )
         wheel = package(compiled.wheel, provenance_of(project, fork, workspace), project, workspace)
         sha256, timing = sha256_of(wheel), read_timing(workspace.build_folder)
         store(BuildRecord(1, wheel.name, sha256, timing), BUILD, options.results)

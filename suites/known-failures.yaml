@@ -26,18 +26,22 @@ failures:
     error: -14 != 0
     test: instructions.Instructions::test_waiting_stream
   - reason: >-
-      rocjitsu 0.2.0 computes six kinds of instruction wrongly; the programs in suites/instructions show each.
+      rocjitsu 0.2.0 computes ten kinds of instruction wrongly; the programs in suites/instructions show each.
       These tests pass on a copy of the emulator in which those are corrected.
     torch: "==2.6.*"
     devices: [emulated-mi300x]
     error: AssertionError
     test:
       - instructions.Instructions::test_bit_count
+      - instructions.Instructions::test_clamped_subtraction
       - instructions.Instructions::test_double_literal
       - instructions.Instructions::test_first_bit
+      - instructions.Instructions::test_mixed_addresses
       - instructions.Instructions::test_mixed_fma
+      - instructions.Instructions::test_negated_conversion
       - instructions.Instructions::test_packed_move
       - instructions.Instructions::test_packed_scalars
+      - instructions.Instructions::test_shared_atomic
       - distributed.test_c10d_nccl.CommTest::test_all_reduce_coalesced_nccl
       - training.SmallModel::test_with_embedding_and_gelu
       - test_indexing.TestIndexingCUDA::test_index_put_accumulate_expanded_values_cuda

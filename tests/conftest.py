@@ -23,6 +23,8 @@ def isolated(request, tmp_path, monkeypatch):
         monkeypatch.setenv("TORCHFORK_HOME", str(tmp_path / "home"))
     for name in [name for name in os.environ if name.startswith(hidden)]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("TORCHFORK_DEBIAN_SNAPSHOTS", "")  # no test asks Debian's own archive
+    monkeypatch.delenv("TORCHFORK_OFFLINE", raising=False)
     monkeypatch.setenv("GITHUB_API_URL", "https://api.github.invalid")
     monkeypatch.setenv("TORCHFORK_OSV_URL", "http://127.0.0.1:0")  # no test asks the real service
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -1,4 +1,5 @@
 # Moves each line to its newest upstream, and opens a pull request a line with the refreshed patches.
+# It also fails while OSV lists an advisory that the project has not stored.
 name: Rebase
 
 on:
@@ -40,3 +41,8 @@ jobs:
         run: |
           echo "::stop-commands::$(openssl rand -hex 16)"
           torchfork bot --event "$GITHUB_EVENT_PATH"
+      - name: Look for new advisories
+        if: ${{ !cancelled() }}
+        run: |
+          echo "::stop-commands::$(openssl rand -hex 16)"
+          torchfork advisories --all --new

@@ -54,7 +54,7 @@ class Units:
         steps = [
             step for step in msgspec.convert(json.loads(listing.read_bytes()), list[Unit]) if step.command
         ]
-        if generated := [step.output for step in steps if step.output.endswith((".h", ".cpp"))]:
+        if generated := [step.output for step in steps if step.output.endswith((".h", ".hpp", *SOURCES))]:
             self.run(["ninja", *generated])
         units = [step for step in steps if step.output.endswith(".o") and step.file.endswith(SOURCES)]
         for unit in units:

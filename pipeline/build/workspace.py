@@ -13,7 +13,7 @@ from typing import Self
 
 from pipeline.build.costs import Costs, shipped_costs
 from pipeline.build.launcher.__main__ import SUBSETS, SYSTEM_HEADERS
-from pipeline.build.network import network_settings
+from pipeline.build.network import cache_folders, network_settings
 from pipeline.build.target import BuildTarget
 from pipeline.build.tools import (
     REMOTE_CACHE,
@@ -203,7 +203,7 @@ class Workspace:
             command,
             cwd=cwd,
             env={**added, **env},
-            writable=[self.folder, *([cache_folder()] if self.accelerate else [])],
+            writable=[self.folder, *([cache_folder()] if self.accelerate else []), *cache_folders(remote)],
             network=bool(added),
             log_file=self.log,
             on_line=on_line,

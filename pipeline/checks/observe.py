@@ -149,7 +149,7 @@ class Observer:
             raise Broken("the tree's headers cannot be generated", error.problem) from None
         rocm = Version(self.toolchain.rocm_version)
         command = [
-            f"{self.toolchain.env['ROCM_PATH']}/bin/hipcc",
+            self.toolchain.hipcc,
             f"-std=c++{self.side.cxx_standard}",
             *_FLAGS,
             f"-DROCM_VERSION={rocm.major * 10000 + rocm.minor * 100 + rocm.micro}",

@@ -27,6 +27,7 @@ _CONFIGURED = {
     "torch/headeronly/macros/cmake_macros.h.in": "torch/headeronly/macros/cmake_macros.h",
     "c10/hip/impl/hip_cmake_macros.h.in": "c10/hip/impl/hip_cmake_macros.h",
     "aten/src/ATen/Config.h.in": "ATen/Config.h",
+    "aten/src/ATen/cuda/CUDAConfig.h.in": "ATen/cuda/CUDAConfig.h",
     "aten/src/ATen/hip/HIPConfig.h.in": "ATen/hip/HIPConfig.h",
 }
 _SWITCHED_ON = re.compile(r"AT_ROCM_ENABLED|AT_PARALLEL_NATIVE|\w+_BUILD_SHARED_LIBS")

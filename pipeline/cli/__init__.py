@@ -42,6 +42,8 @@ COMMANDS = {
     "bot": "answer a GitHub event",
     "verify": "run each set's checks on the base and on the fork",
     "advisories": "show which security advisories a line or a wheel is affected by",
+    "lock": "write or update a toolchain's lock, and show what changed",
+    "download": "save all that a build downloads, for a machine without a network",
     "build": "build a wheel and try it",
     "audit": "inspect any torch wheel without installing it",
     "test": "install a wheel in a clean environment and run suites",

@@ -9,15 +9,7 @@ import msgspec
 from msgspec import structs
 
 from pipeline.project.document import read_document
-from pipeline.project.fork_yaml import (
-    DebianRoot,
-    ForkConfig,
-    Line,
-    Package,
-    PackageLock,
-    Profile,
-    ToolchainSpec,
-)
+from pipeline.project.fork_yaml import ForkConfig, Line, Profile, ToolchainSpec
 from pipeline.project.sets import PatchSet
 from pipeline.project.transaction import finish_interrupted
 from pipeline.support.errors import BadInput, unknown_name
@@ -145,9 +137,6 @@ class Project:
 
     def toolchain(self, name: str) -> ToolchainSpec:
         return _choose("toolchain", name, {"host": ToolchainSpec(), **self.config.toolchains})
-
-    def locked_packages(self, recipe: DebianRoot) -> tuple[Package, ...]:
-        return read_document(self.root / recipe.lock, PackageLock).packages if recipe.lock else ()
 
     def profile(self, name: str) -> Profile:
         return _choose("profile", name, self.config.profiles)

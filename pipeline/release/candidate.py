@@ -21,6 +21,7 @@ from pipeline.support.console import say
 from pipeline.support.versions import major_minor
 from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.audit.findings import Audit
+from pipeline.wheel.audit.identity import rocm_of
 from pipeline.wheel.audit.run import audit_wheel
 from pipeline.wheel.provenance import Provenance, RuntimeProvenance
 
@@ -74,7 +75,6 @@ def examine(
     with open_wheel(path) as wheel:
         provenance = wheel.provenance
         project = project.of_package(provenance.package) if provenance else project
-        rocm = wheel.build.get("rocm") or wheel.build.get("hip", "")
         verification = verification_of_wheel(project, provenance, results) if provenance else None
         subject, known = subject_of_wheel(project, wheel, verification), None
         if wheel.is_torch or provenance:
@@ -86,7 +86,7 @@ def examine(
             version=str(wheel.version),
             tags=wheel.tags,
             requirements=wheel.requirements,
-            rocm=major_minor(rocm),
+            rocm=major_minor(rocm_of(wheel)),
             metadata=wheel.read(wheel.info_path("METADATA")),
             requires_python=str(wheel.headers("METADATA").get("Requires-Python", "")),
             provenance=provenance,

@@ -13,6 +13,7 @@ from pipeline.github.releases import Releases
 from pipeline.project.loading import Project
 from pipeline.release.index import Index, IndexEntry
 from pipeline.release.tag import push_tag
+from pipeline.security.vex import VEX_ENDING
 from pipeline.support.files import sha256_of
 from pipeline.support.folders import scratch_folder
 
@@ -71,6 +72,8 @@ class Uploader:
                     sums.append(f"{sha256_of(part)}  {part.name}\n")
                     yield part
                     part.unlink()
+        if (vex := wheel.with_name(wheel.name + VEX_ENDING)).exists():
+            yield vex
         checksums = scratch / f"{wheel.name}.sha256"
         checksums.write_text("".join(sums))
         yield checksums

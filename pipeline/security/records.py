@@ -11,6 +11,7 @@ from pipeline.security.osv import Record, ask_service, read_records
 from pipeline.support.console import warn
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import write_json
+from pipeline.support.offline import offline_folder
 
 FOLDER = "advisories"
 
@@ -39,7 +40,7 @@ def given_records(paths: Sequence[Path], package: str) -> KnownRecords:
 
 
 def current_records(stored: Sequence[Record], package: str, offline: bool = False) -> KnownRecords:
-    if not offline:
+    if not offline and not offline_folder():
         try:
             return KnownRecords([*stored, *ask_service(package)], f"OSV's service, on {_now():%Y-%m-%d}")
         except MachineLacks as error:

@@ -157,7 +157,8 @@ def _folders(version: str, runtime: str) -> "list[str]":
     if _is_loaded(runtime):
         return [_SYSTEM]  # another package has loaded a ROCm, and a process can use only one
     stated = [os.path.join(os.environ["ROCM_PATH"], "lib")] if os.environ.get("ROCM_PATH") else []
-    return [*stated, _SYSTEM, "/opt/rocm/lib", *sorted(glob.glob(f"/opt/rocm-{version}*/lib"))[-1:]]
+    versioned = [f"/opt/rocm/core-{version}/lib", *sorted(glob.glob(f"/opt/rocm-{version}*/lib"))[-1:]]
+    return [*stated, _SYSTEM, "/opt/rocm/lib", *filter(os.path.isdir, versioned)]
 
 
 def _load_the_rest(folder: str, libraries: "list[str]", version: str) -> None:

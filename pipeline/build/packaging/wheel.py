@@ -116,10 +116,7 @@ def _torch_libraries(target: BuildTarget) -> list[str]:
 def _rocm_requirement(toolchain: Toolchain, archs: Sequence[str], runtime: RuntimeFile | None) -> list[str]:
     if runtime:
         return [f"{canonicalize_name(RUNTIME_PACKAGE)}=={runtime.version}"]
-    if not (sdk := toolchain.sdk):
-        return []
-    devices = sorted({f"device-{arch.partition(':')[0]}" for arch in archs if sdk.has_device_packages})
-    return [f"rocm[{','.join(['libraries', *devices])}]=={sdk.version}"]
+    return toolchain.sdk.requirements(archs) if toolchain.sdk else []
 
 
 def _subsets_in(linked: Linked, asked: Sequence[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
