@@ -42,6 +42,9 @@ class Uploader:
             here = [each for each in waiting if not release.immutable or f"{each.file}.sha256" in held]
             with scratch_folder("upload") as scratch:
                 for wheel in here:
+                    vex = index.file(wheel.file + VEX_ENDING)  # only the index gets its later versions
+                    if vex.exists() and f"{wheel.file}.sha256" not in held:
+                        releases.upload(release, vex)
                     for file in self._assets(index.file(wheel.file), wheel.sha256, scratch):
                         releases.upload(release, file)
             if here:
@@ -72,8 +75,6 @@ class Uploader:
                     sums.append(f"{sha256_of(part)}  {part.name}\n")
                     yield part
                     part.unlink()
-        if (vex := wheel.with_name(wheel.name + VEX_ENDING)).exists():
-            yield vex
         checksums = scratch / f"{wheel.name}.sha256"
         checksums.write_text("".join(sums))
         yield checksums
