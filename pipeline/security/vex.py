@@ -22,17 +22,22 @@ def write_vex(
         "hashes": {"sha-256": sha256},
         "subcomponents": [{"@id": python_purl(*upstream)}],
     }
-    statements = [_statement(each) | {"products": [product]} for each in advisories]
     earlier = json.loads(file.read_bytes()) if file.exists() else {}
-    if statements and statements != earlier.get("statements"):
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+
+    def statements(time: str | None) -> list[dict[str, object]]:
+        return [_statement(each) | {"products": [product], "timestamp": time} for each in advisories]
+
+    if advisories and statements(earlier.get("timestamp")) != earlier.get("statements"):
         document = {
             "@context": "https://openvex.dev/ns/v0.2.0",
             "@id": f"urn:sha256:{sha256}:openvex",
             "author": f"The publisher of {upstream[0]} {version}",
-            "timestamp": datetime.now(UTC).isoformat(timespec="seconds"),
+            "role": "Publisher",
+            "timestamp": now,
             "version": earlier.get("version", 0) + 1,
             "tooling": "torchfork",
-            "statements": statements,
+            "statements": statements(now),
         }
         write_json(file, document)
 

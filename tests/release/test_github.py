@@ -1,4 +1,5 @@
 import hashlib
+import json
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from pipeline.fork.series import make_fork
 from pipeline.project.loading import Project
 from tests.github.hub import NAME
 from tests.github.server import HANG_UP, Reply, refusal
-from tests.helpers import commit, git, write_script
+from tests.helpers import commit, git, write_files, write_script
+from tests.security.records import record
 from tests.wheel.wheels import write_wheel
 
 TAG = "v2.6.0+rocm6.4.rev.1-gfx90a"
@@ -181,3 +183,11 @@ def test_a_later_wheel_joins_the_release_or_gets_the_next(desk, github, server, 
     writes = server.writes
     desk.release(first, later, "--github", NAME)
     assert server.writes == writes
+
+
+def test_the_advisories_go_with_the_wheel_and_a_later_one_stops_no_upload(desk, github, fork):
+    wheel = desk.ready(commit=fork)
+    for name in "AB":
+        write_files(Path("advisories"), {f"{name}.json": json.dumps(record(name))})
+        desk.release(wheel, "--github", NAME)
+    assert len(json.loads(github.content[f"{wheel.name}.openvex.json"])["statements"]) == 1
