@@ -2,7 +2,7 @@
 
 import filecmp
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,18 +11,22 @@ from pipeline.build.companion import CompanionTarget, CompanionWorkspace
 from pipeline.build.compile import compile_wheel
 from pipeline.build.packaging.origin import provenance_of
 from pipeline.build.packaging.wheel import package
+from pipeline.build.plan import CompilePlan, plan_compile
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.target import BuildTarget, TorchWheel
 from pipeline.build.timing import read_timing
 from pipeline.build.workspace import Workspace
+from pipeline.checks.declared import declared_checks
 from pipeline.checks.output import verification_text
 from pipeline.checks.results import Verification, remember
 from pipeline.checks.run import verify
 from pipeline.fork.series import Fork, make_fork
+from pipeline.fork.source import is_at_hand
 from pipeline.maintain.review.bisect import Bisection, bisect
 from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import Project
 from pipeline.project.suites import SMOKE
+from pipeline.release.matrix import target_label
 from pipeline.release.report import BUILD, BuildRecord, write_report
 from pipeline.suites.results import SuiteResult, exit_code, stored_results
 from pipeline.suites.run import choose_suites, run_suites
@@ -31,7 +35,9 @@ from pipeline.support.errors import BadInput, Failed, unknown_name
 from pipeline.support.files import replacing, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.process import workers
-from pipeline.support.results import results_folder, store
+from pipeline.support.results import read_result, results_folder, store
+from pipeline.support.shards import WHOLE
+from pipeline.toolchain import provider_of
 from pipeline.toolchain.devices import THIS_MACHINE, Device
 from pipeline.wheel.archive import open_wheel, with_runtime
 from pipeline.wheel.audit.findings import Audit, stored_audit
@@ -91,6 +97,50 @@ def build_and_test_wheels(project: Project, request: Request, options: Options) 
             CompanionTarget.beside(companion, target, torch), options.accelerate
         )
         yield _stages(companion, its_fork, workspace, folder, options)
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: str
+    fetch: Sequence[str]
+    checks: Sequence[str] | None  # None until the source is fetched
+    compile: CompilePlan
+    companions: Sequence[str]
+    suites: Mapping[str, float | None]  # with the seconds of their last run here
+
+
+def plan_build(project: Project, request: Request, options: Options) -> Plan:
+    """It refuses what a build would, and downloads nothing."""
+    companions = list(map(project.of_package, request.companions))
+    _require_suites([project, *companions], options.suites)
+    check_request(project, request)
+    lines = [(project, request.line), *((p, p.line(p.own_line_name(request.line_name))) for p in companions)]
+    fetch = [
+        f"{each.package} {line.torch} from {line.source.debian or line.source.tarball or line.source.git}"
+        for each, line in lines
+        if not is_at_hand(line.source, project.root)
+    ]
+    provider, fork, checks = provider_of(project, request.toolchain_name), None, None
+    if not provider.find():
+        fetch.append(f"toolchain {provider.name}, {provider.disk_gb_to_provision():.0f} GB on disk")
+    if is_at_hand(request.line.source, project.root):
+        fork = _sound_fork(project, request.line_name, request.line, request.unpatched)
+        checks = [
+            f"{each.set_name}/{each.check.name}"
+            for each in declared_checks(project, fork)
+            if not request.unpatched
+        ]
+    compiling = plan_compile(project, request, fork, options.jobs, options.accelerate)
+    suites = {name: _last_seconds(name) for name in (SMOKE, *options.suites)}
+    return Plan(target_label(request), fetch, checks, compiling, request.companions, suites)
+
+
+def _last_seconds(suite: str) -> float | None:
+    files = sorted(
+        results_folder("").glob(f"*/test-{suite}[.@]*json"), key=lambda file: -file.stat().st_mtime
+    )
+    ran = (read_result(SuiteResult, file) for file in files)
+    return next((each.seconds for each in ran if each.counts.ran and each.shard == WHOLE), None)
 
 
 def _require_suites(projects: Sequence[Project], names: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """Compiling only what a series changes: minutes instead of a whole build."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -58,7 +58,7 @@ def compile_touched(project: Project, fork: Fork, request: Request) -> Touched:
 def _compile_changes(units: Units) -> Touched:
     fork, workspace = units.fork, units.workspace
     trees = hipified_base(fork), fork.hipified()
-    changed = fork.repo.text("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", *trees).split("\0")
+    changed = changed_paths(fork, "--diff-filter=d", *trees)
     commands = {units.source_of(unit): unit.command for unit in reversed(units.prepare())}
     reached = {path: _sources_for(path, units, commands) for path in changed if path.endswith(_CODE)}
     jobs: dict[str, Command] = {
@@ -74,16 +74,27 @@ def _compile_changes(units: Units) -> Touched:
     return Touched(tuple(jobs), tuple(path for path in reached if neutral_path(path) not in covered), errors)
 
 
+def changed_paths(fork: Fork, *arguments: str) -> list[str]:
+    return fork.repo.text("diff-tree", "-r", "-z", "--name-only", *arguments).split("\0")[:-1]
+
+
 def _sources_for(path: str, units: Units, built: Collection[str]) -> list[str]:
     """Itself, or the smallest files that include it, through other headers if need be."""
-    level, seen = [path], {path}
-    while level:
+    for level in files_reached(units.fork, [path]):
         if found := [each for each in level if each in built]:
             found.sort(key=lambda each: (units.workspace.tree / each).stat().st_size)
             return found[:_USERS_OF_A_HEADER]
-        level = [each for each in _includers(units.fork, level) if each not in seen]
-        seen.update(level)
     return []
+
+
+def files_reached(fork: Fork, paths: Iterable[str]) -> Iterator[list[str]]:
+    """Those of `paths` that are code, then the files that include them, and so on."""
+    level = [path for path in paths if path.endswith(_CODE)]
+    seen = set(level)
+    while level:
+        yield level
+        level = [each for each in _includers(fork, level) if each not in seen]
+        seen.update(level)
 
 
 def _includers(fork: Fork, paths: Iterable[str]) -> list[str]:

@@ -20,6 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--event", type=Path, required=True, metavar="FILE", help="the event, as GitHub Actions stores it")
     add("--repo", type=Path, default=Path(), help="a checkout of the default branch (default: this folder)")
     add("--remote", default="origin", help="its remote on GitHub (default: %(default)s)")
+    add(
+        "--review",
+        type=Path,
+        metavar="FILE",
+        help="for a finished workflow: post this output of `diff --all --json`",
+    )
     add("--dry-run", action="store_true", help="show the answers; push, merge and post nothing")
 
 
@@ -33,7 +39,9 @@ def run(arguments: argparse.Namespace) -> Outcome:
     client = Client.from_environment()
     if not arguments.dry_run:
         client.require_token()
-    answers = respond(Bot(Hosted(client, name), remote, arguments.repo, arguments.dry_run), event)
+    answers = respond(
+        Bot(Hosted(client, name), remote, arguments.repo, arguments.dry_run), event, arguments.review
+    )
     return Outcome(
         {"answers": [{"topic": answer.topic, "text": answer.text, **answer.data} for answer in answers]},
         "\n\n".join(answer.text for answer in answers) or "Nothing to do for this event.",

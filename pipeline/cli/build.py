@@ -13,15 +13,18 @@ from pipeline.build.target import choose_archs
 from pipeline.checks.output import verification_json
 from pipeline.cli.line_options import add_line_options, chosen_line, chosen_project
 from pipeline.cli.outcome import Outcome
+from pipeline.fork.source import is_at_hand
+from pipeline.fork.source.choice import override_source
 from pipeline.project.loading import TORCH, Project
 from pipeline.release.matrix import target_label, targets
 from pipeline.release.recreate import request_from_wheel
-from pipeline.stages import Options, TestedWheel, build_and_test_wheels
-from pipeline.support.console import say, size
+from pipeline.stages import Options, Plan, TestedWheel, build_and_test_wheels, plan_build
+from pipeline.support.console import abbreviated_list, duration, say, size, table
 from pipeline.support.errors import BadInput, Failed, TorchforkError
 from pipeline.support.shards import parse_shard
 from pipeline.toolchain.devices import device_of
 
+_SECONDS_TO_PACKAGE = 60  # with linking and the audit, as docs/performance.md has measured them
 _CHOOSE_THE_TARGET = "line source ref sha256 without until toolchain python arch profile unpatched"
 
 
@@ -51,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="plain compiler commands: no cache and no short cuts",
     )
     add("--shard", metavar="I/N", help="only compile the Ith of N shares of the files into the shared cache")
+    add("--dry-run", action="store_true", help="say what it would fetch, compile and test, and in what time")
     add("--results", type=Path, metavar="DIR", help="where to store the results (default: the home folder)")
 
 
@@ -60,6 +64,8 @@ def run(arguments: Namespace) -> Outcome:
         raise BadInput("--jobs must be 1 or more.", "Leave it out to size the build by cores and memory.")
     if arguments.all or arguments.wheel:
         _refuse(arguments, _CHOOSE_THE_TARGET, "--all" if arguments.all else "--from")
+    if arguments.dry_run and (arguments.wheel or arguments.shard is not None):
+        raise BadInput("--dry-run does not go with --from or --shard.", "Name the line and its GPUs instead.")
     if arguments.shard is not None:
         _refuse(arguments, "all companion suite device no_accelerate results", "--shard")
         shard = parse_shard(arguments.shard)
@@ -74,12 +80,14 @@ def run(arguments: Namespace) -> Outcome:
         arguments.results,
         device=device_of(project, arguments.device),
     )
-    if arguments.all:
-        requests = [_with_companions(project, each, arguments) for each in targets(project)]
+    wanted = targets(project) if arguments.all else [_request(project, arguments)]
+    requests = [_with_companions(project, each, arguments) for each in wanted]
+    if arguments.dry_run:
+        outcomes = [_present_plan(plan_build(project, each, options)) for each in requests]
+    elif arguments.all:
         outcomes = [each for request in requests for each in _attempt(project, request, options)]
     else:
-        request = _with_companions(project, _request(project, arguments), arguments)
-        outcomes = list(map(_present, build_and_test_wheels(project, request, options)))
+        outcomes = list(map(_present, build_and_test_wheels(project, requests[0], options)))
     code = next((outcome.exit_code for outcome in outcomes if outcome.exit_code), 0)
     data = {"ok": not code, "results": [outcome.data for outcome in outcomes]}
     return Outcome(data, "\n\n".join(outcome.text for outcome in outcomes), code)
@@ -93,7 +101,12 @@ def _refuse(arguments: Namespace, names: str, given: str) -> None:
 def _request(project: Project, arguments: Namespace) -> Request:
     if arguments.wheel:
         return request_from_wheel(project, arguments.wheel)
-    name, line = chosen_line(project, arguments)
+    line = project.line(name := project.line_name(arguments.line))
+    source = override_source(line.source, arguments.source, arguments.ref, arguments.sha256)
+    if arguments.dry_run and not is_at_hand(source, project.root):
+        line = msgspec.structs.replace(line, source=source)  # only a download would tell its version
+    else:
+        name, line = chosen_line(project, arguments)
     archs, profile = choose_archs(arguments.arch, line), arguments.profile or "release"
     return Request(
         name, line, archs, arguments.toolchain, profile, arguments.python or None, arguments.unpatched
@@ -125,6 +138,25 @@ def _attempt(project: Project, request: Request, options: Options) -> Iterator[O
             "error": {"message": error.problem, "next_step": error.next_step},
         }
         yield Outcome(data, f"{label} failed: {error}", error.exit_code)
+
+
+def _present_plan(plan: Plan) -> Outcome:
+    work, checks = plan.compile, plan.checks
+    seconds = work.seconds + _SECONDS_TO_PACKAGE + sum(filter(None, plan.suites.values()))
+    suites = (f"{name} ({duration(took) if took else 'not yet timed'})" for name, took in plan.suites.items())
+    rows = [
+        ["fetch", "; ".join(plan.fetch) or "no source and no toolchain"],
+        ["check", "what the sets declare" if checks is None else abbreviated_list(checks) or "nothing"],
+        [
+            "compile",
+            f"up to {work.files} files, about {duration(work.seconds)} with {work.jobs} jobs: {work.why}",
+        ],
+        *(["compile", f"{name}, from a clean tree (not timed)"] for name in plan.companions),
+        ["test", ", ".join(["the audit", *suites])],
+        ["in all", f"about {duration(seconds)}, with packaging, and without downloads and checks"],
+    ]
+    data = {**msgspec.to_builtins(plan), "dry_run": True, "seconds": round(seconds)}
+    return Outcome(data, f"{plan.target} would\n{table(rows, '  ')}")
 
 
 def _present(produced: TestedWheel) -> Outcome:

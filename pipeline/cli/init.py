@@ -23,7 +23,8 @@ from pipeline.support.folders import SHIPPED_PROJECT, scratch_folder
 from pipeline.support.privacy import portable_location, without_secrets
 from pipeline.support.versions import major_minor
 
-_ALWAYS = ("suites/**/*", "templates/**/*", ".github/workflows/bot.yml", ".github/workflows/rebase.yml")
+_WORKFLOWS = ("bot", "rebase", "review", "review-comment")
+_ALWAYS = ("suites/**/*", "templates/**/*", *(f".github/workflows/{name}.yml" for name in _WORKFLOWS))
 # Lines that are added to the user's own files.
 _GIT_SETTINGS = {".gitattributes": "/patches/** -text", ".gitignore": "/dist/"}
 

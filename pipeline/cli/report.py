@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--line", help="a line in fork.yaml (default: the wheel's, else default_line)")
     add("--output", type=Path, metavar="FILE", help="default: dist/report.html")
     add("--results", type=Path, action="append", default=[], metavar="DIR", help="from another machine")
+    add("--index", type=Path, metavar="DIR", help="where the last release is (default: dist/index)")
     for side in ("base", "fork"):
         add(f"--{side}", type=Path, nargs="+", metavar="REPORT", help=f"JUnit files of the {side}, to triage")
 
@@ -27,6 +28,8 @@ def run(arguments: Namespace) -> Outcome:
     project, line = Project.current(), arguments.line
     if bool(arguments.base) != bool(arguments.fork):
         raise BadInput("--base and --fork go together.", "Give both, or neither.")
+    if arguments.index and not arguments.index.is_dir():
+        raise BadInput(f"{arguments.index} is not a folder.", "Give the one that `release --index` wrote.")
     triage = compare(read_reports(arguments.base), read_reports(arguments.fork)) if arguments.base else None
     if arguments.wheel:
         with open_wheel(arguments.wheel) as wheel:
@@ -34,5 +37,5 @@ def run(arguments: Namespace) -> Outcome:
     project = project.for_line(line)
     fork = make_fork(project, project.line_name(line))
     path = (arguments.output or project.dist_folder / "report.html").absolute()
-    write_report(path, project, fork, arguments.wheel, arguments.results, triage)
+    write_report(path, project, fork, arguments.wheel, arguments.results, triage, arguments.index)
     return Outcome({"report": path}, str(path))

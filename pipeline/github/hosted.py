@@ -1,7 +1,7 @@
 """What we ask of one repository on GitHub."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import quote
@@ -66,6 +66,17 @@ class Hosted:
         filters = {"state": "closed", "labels": label, "since": since}
         return {issue.number for issue in self.get_all(replies.Issue, self.path("issues"), filters)}
 
+    def issues(self) -> Iterator[replies.Issue]:
+        """Open and closed, the last changed first. Pages are fetched as they are needed."""
+        listed = self.client.pages(self.path("issues"), {"state": "all", "sort": "updated"})
+        return (convert(each, replies.Issue) for each in listed if "pull_request" not in each)
+
+    def open_issue(self, title: str, body: str) -> replies.Issue:
+        return self.write(replies.Issue, "POST", self.path("issues"), {"title": title, "body": body})
+
+    def edit_issue(self, number: int, body: str, state: str) -> replies.Issue:
+        return self.write(replies.Issue, "PATCH", self.path("issues", number), {"body": body, "state": state})
+
     def is_protected(self, branch: str) -> bool:
         return self.get(replies.Protection, self.path("branches", branch)).protected
 
@@ -91,9 +102,12 @@ class Hosted:
             return None
 
     def find_open_pull(self, head: str, base: str) -> replies.PullSummary | None:
-        filters = {"state": "open", "head": f"{self.name.split('/')[0]}:{head}", "base": base}
+        return next((pull for pull in self.open_pulls_from(self.name, head) if pull.base.ref == base), None)
+
+    def open_pulls_from(self, repository: str, branch: str) -> list[replies.PullSummary]:
+        filters = {"state": "open", "head": f"{repository.split('/')[0]}:{branch}"}
         listed = self.get_all(replies.PullSummary, self.path("pulls"), filters)
-        return next((pull for pull in listed if (pull.head.ref, pull.base.ref) == (head, base)), None)
+        return [pull for pull in listed if pull.head.ref == branch]
 
     def propose(
         self, head: str, base: str, title: str, body: str, draft: bool = False

@@ -17,11 +17,13 @@ def code(text: object) -> str:
     return f"{ticks} {line} {ticks}" if "`" in line or not line else f"{ticks}{line}{ticks}"
 
 
+def first_lines(text: str, most: int) -> str:
+    lines = text.split("\n")
+    return "\n".join(lines[:most] + [f"... and {len(lines) - most} more lines"] * (len(lines) > most))
+
+
 def block(text: object, language: str = "text") -> str:
-    lines = _printable(text).replace("\r", "").rstrip("\n").split("\n")
-    if len(lines) > _LINES_IN_A_BLOCK:
-        lines[_LINES_IN_A_BLOCK:] = [f"... and {len(lines) - _LINES_IN_A_BLOCK} more lines"]
-    content = "\n".join(lines)
+    content = first_lines(_printable(text).replace("\r", "").rstrip("\n"), _LINES_IN_A_BLOCK)
     fence = "`" * max(3, _longest_ticks(content) + 1)
     return f"{fence}{language}\n{content}\n{fence}"
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from pipeline.github.markdown import FILTERS
+from pipeline.maintain.review.difference import Review
+from pipeline.maintain.review.sections import kernel_sections
+from pipeline.maintain.review.sides import side_of_wheel
 from pipeline.release.candidate import ReleaseCandidate
-from pipeline.release.difference import differences
-from pipeline.release.index import IndexEntry, SetFacts
+from pipeline.release.difference import since_release
+from pipeline.release.index import Index, IndexEntry, SetFacts
 from pipeline.release.wheel_set import WheelSet
 from pipeline.support import templating
-from pipeline.wheel.provenance import PatchFate
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class SetChanges:
 def release_notes(
     wheel: ReleaseCandidate,
     wheels: WheelSet,
+    index: Index,
     entry: IndexEntry,
     earlier: Sequence[IndexEntry],
     install: str,
@@ -40,7 +43,8 @@ def release_notes(
         default=None,
     )
     categories = defaultdict(list)
-    for changes in _changes(previous, entry) if entry.provenance else ():
+    found = since_release(index, previous, side_of_wheel(wheel.path))
+    for changes in _changes(found, previous, entry):
         categories[changes.facts.category].append(changes)
     return templating.render(
         "notes.md.j2",
@@ -50,20 +54,19 @@ def release_notes(
         lacking=wheels.lacking(earlier),
         previous=previous,
         categories=dict(sorted(categories.items())),
+        base=previous and found.base,
+        kernels=list(kernel_sections(found)),
+        not_compared=found.notes if previous else (),
         install=install,
         untested=untested,
         waiver=waiver,
     )
 
 
-def _changes(previous: IndexEntry | None, entry: IndexEntry) -> Iterator[SetChanges]:
+def _changes(found: Review, previous: IndexEntry | None, entry: IndexEntry) -> Iterator[SetChanges]:
     by_set = defaultdict(list)
-    for kind, name, why in differences(_fates(previous), _fates(entry)):
-        set_name, _, patch = name.partition("/")
-        by_set[set_name].append((kind.replace("dropped", "retired"), patch, why))
+    for each in found.patches:
+        set_name, _, patch = each.name.partition("/")
+        by_set[set_name].append((each.change.replace("dropped", "retired"), patch, each.reason))
     facts = (previous.sets if previous else {}) | entry.sets
     return (SetChanges(name, facts.get(name, SetFacts()), patches) for name, patches in by_set.items())
-
-
-def _fates(entry: IndexEntry | None) -> dict[str, PatchFate]:
-    return {fate.name: fate for fate in entry.provenance.patches} if entry and entry.provenance else {}

@@ -1,17 +1,22 @@
 """Gathering what is known, and writing the page. Nothing is compiled, audited or tested here."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from pipeline.build.timing import Timing
 from pipeline.checks.declared import declared_checks
 from pipeline.checks.results import verification_of
 from pipeline.fork.series import Fork
+from pipeline.github.markdown import first_lines
 from pipeline.maintain.rebase.last_resolutions import last_resolutions
 from pipeline.maintain.review.overview import overview
+from pipeline.maintain.review.sections import sections
+from pipeline.maintain.review.sides import side_of_line, side_of_wheel, with_fork
 from pipeline.patching.land.results import Status
 from pipeline.project.loading import Project
 from pipeline.release.candidate import verification_of_wheel
+from pipeline.release.difference import since_last_release
 from pipeline.suites.results import stored_results
 from pipeline.suites.triage.compare import Triage
 from pipeline.support import templating
@@ -40,14 +45,15 @@ def write_report(
     wheel: Path | None = None,
     results: Sequence[Path] = (),
     triage: Triage | None = None,
+    index: Path | None = None,
 ) -> Path:
     """With a wheel, the checks are those of the fork that it was built from."""
     values: dict[str, object] = dict.fromkeys(("wheel", "provenance", "audit", "suites", "build", "triage"))
     verification = verification_of(fork.series_key, declared_checks(project, fork), results)
+    stated, sha256 = None, sha256_of(wheel) if wheel else ""
     if wheel:
-        sha256 = sha256_of(wheel)
         with open_wheel(wheel) as opened:
-            values["provenance"] = opened.provenance
+            values["provenance"] = stated = opened.provenance
             if opened.provenance:
                 verification = verification_of_wheel(project, opened.provenance, results)
         stored_triage = next(load(TriageRecord, TRIAGE, sha256, results), None)
@@ -58,6 +64,10 @@ def write_report(
             "suites": stored_results(project, sha256, results),
             "build": next(load(BuildRecord, BUILD, sha256, results), None),
         }
+    side = (
+        side_of_wheel(wheel) if wheel else with_fork(side_of_line("the line", project, fork.line_name), fork)
+    )
+    change = since_last_release(index or project.dist_folder / "index", side, stated, sha256)
     recorded = [patch for patch in fork.patches if patch.status == Status.RESOLVED]
     resolutions = {patch.name: patch for patch in (*last_resolutions(project, fork.line_name), *recorded)}
     values |= {
@@ -67,7 +77,11 @@ def write_report(
         "resolutions": list(resolutions.values()),
         "verification": verification,
         "triage": triage,
+        "change": change,
+        "change_sections": sections(change) if change else (),
     }
-    page = templating.render("report.html.j2", {"duration": duration}, **values)
+    page = templating.render(
+        "report.html.j2", {"duration": duration, "first_lines": partial(first_lines, most=2000)}, **values
+    )
     write_atomically(path, page.encode(errors="backslashreplace"))
     return path

@@ -65,7 +65,7 @@ class _Reader:
             if (piece := next(self._pieces, None)) is None:
                 raise DamagedBundle("it is cut short")
             self._buffer += piece
-        taken = bytes(self._buffer[:count])
+        taken = bytes(memoryview(self._buffer)[:count])
         del self._buffer[:count]
         self.position += count
         return taken
@@ -76,14 +76,18 @@ class _Reader:
 
 def code_objects(file: IO[bytes], bundle: Bundle, wanted: Callable[[GpuArch], bool]) -> dict[bytes, bytes]:
     """By their ids, with the host's entry. Only these are held in memory."""
+    return {entry.id: code for entry, code in entries_of(file, bundle, wanted)}
+
+
+def entries_of(
+    file: IO[bytes], bundle: Bundle, wanted: Callable[[GpuArch], bool] = lambda _: True
+) -> Iterator[tuple["Entry", bytes]]:
     _, reader, room = _open(file, bundle.offset, bundle.offset + bundle.size)
-    found = {}
     for entry in sorted(_read_table(reader, room), key=lambda entry: entry.offset):
         if not entry.target or wanted(entry.target):
             while entry.size and reader.position < entry.offset:
                 reader.take(min(entry.offset - reader.position, _SKIPPED_AT_ONCE))
-            found[entry.id] = reader.take(entry.size)
-    return found
+            yield entry, reader.take(entry.size)
 
 
 def write_bundle(objects: Mapping[bytes, bytes], like: bytes) -> bytes:
@@ -106,7 +110,7 @@ def write_bundle(objects: Mapping[bytes, bytes], like: bytes) -> bytes:
     return like[:8] + struct.pack(layout.removesuffix("8x"), *sizes) + digest + packed
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     id: bytes
     offset: int
     size: int
@@ -142,7 +146,7 @@ def _open(file: IO[bytes], start: int, end: int) -> tuple[int, _Reader, int]:
     return size, _Reader(unpacked), unpacked_size
 
 
-def _read_table(reader: _Reader, room: int) -> list[_Entry]:
+def _read_table(reader: _Reader, room: int) -> list[Entry]:
     if reader.take(len(_PLAIN)) != _PLAIN:
         raise DamagedBundle("it does not start as an offload bundle does")
     entries = []
@@ -150,7 +154,7 @@ def _read_table(reader: _Reader, room: int) -> list[_Entry]:
         offset, size, id_length = reader.numbers("<QQQ")
         if offset + size > room or not 0 < id_length <= _LONGEST_ID:
             raise DamagedBundle("its table points outside it")
-        entries.append(_Entry(reader.take(id_length), offset, size))
+        entries.append(Entry(reader.take(id_length), offset, size))
     return entries
 
 

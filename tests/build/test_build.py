@@ -320,5 +320,6 @@ def test_bisect_builds_each_step_and_a_partial_wheel_is_marked(site):
     assert len(list(site.home.glob("builds/*"))) == 1
     wheel = site.build("--without", "fixes/header")
     assert "+rocm6.4.part.rev.1" in wheel.name
-    assert site.run("diff", wheel, "2.6").json == {"added": ["fixes/header"], "dropped": [], "changed": []}
+    found = site.run("diff", wheel, "2.6").json
+    assert (found["added"], found["dropped"], found["changed"]) == (["fixes/header"], [], [])
     assert "only a part of the series" in site.run("release", wheel, code=1).stderr

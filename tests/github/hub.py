@@ -40,6 +40,7 @@ class Hub:
         self.server = server
         self.origin = origin
         self.pulls = {}
+        self.issues = []
         self.login = WORKFLOW_USER  # whose token the client has
         self.permissions = {"maintainer": "write", "owner": "admin", "triager": "read"}
         self.teams = {}
@@ -82,9 +83,10 @@ class Hub:
     def _in_this_repository(self, handler):
         def handle(request, owner="acme", repo="torch", **fields):
             number = fields.pop("pull_number", None) or fields.pop("issue_number", None)
-            if f"{owner}/{repo}" != NAME or (number and int(number) not in self.pulls):
+            numbered = self.pulls | {issue["number"]: issue for issue in self.issues}
+            if f"{owner}/{repo}" != NAME or (number and int(number) not in numbered):
                 return refusal(404, "Not Found")
-            return handler(request, *([self.pulls[int(number)]] if number else []), **fields)
+            return handler(request, *([numbered[int(number)]] if number else []), **fields)
 
         return handle
 
@@ -98,6 +100,8 @@ class Hub:
             ("GET", _REPO + "/commits/{ref}/check-runs", self._check_runs),
             ("GET", _REPO + "/commits/{ref}/status", self._status),
             ("GET", _REPO + "/issues", self._issues),
+            ("POST", _REPO + "/issues", self._open_issue),
+            ("PATCH", issue, self._edit_issue),
             ("GET", _REPO + "/pulls", self._list_pulls),
             ("POST", _REPO + "/pulls", self._open_pull),
             ("GET", pull, lambda _, pull: self._whole(pull)),
@@ -135,7 +139,19 @@ class Hub:
         statuses = [{"context": name, "state": state} for name, state in self.statuses.get(ref, {}).items()]
         return self.server.page(request, statuses, "statuses")
 
+    def _open_issue(self, request):
+        self.issues.append(
+            {"number": next(self._ids), "user": user(self.login), "state": "open", **request.json}
+        )
+        return Reply(201, self.issues[-1])
+
+    def _edit_issue(self, request, issue):
+        issue.update(request.json)
+        return issue
+
     def _issues(self, request):
+        if "labels" not in request.query:
+            return self.server.page(request, self.issues)
         wanted = [pull for pull in self.pulls.values() if request.query["labels"] in pull.labels]
         return self.server.page(request, [{"number": pull.number} for pull in wanted])
 
@@ -145,7 +161,9 @@ class Hub:
         ]
 
     def _list_pulls(self, request):
-        found = self._open_between(request.query["head"].removeprefix("acme:"), request.query["base"])
+        owner, _, head = request.query["head"].partition(":")
+        ours = (pull for pull in self.pulls.values() if (pull.head_repository or "").startswith(f"{owner}/"))
+        found = [pull for pull in ours if (pull.state, pull.head) == ("open", head)]
         return self.server.page(request, [self._summary(pull) for pull in found])
 
     def _open_pull(self, request):

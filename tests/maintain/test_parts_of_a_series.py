@@ -91,13 +91,11 @@ def test_diff_between_lines_and_commits(shop):
     shop.rewrite("patches/fixes/set.yaml", "gone.patch", "gone.patch\n    torch: '<2.4'")
     add_patches(shop, {"new": "text"})
     shop.patch("setup", {"setup.py": SETUP + "rocm = 7\n"})
-    assert shop.run("diff", "HEAD", "main") == {
-        "added": ["fixes/new"],
-        "dropped": ["fixes/gone"],
-        "changed": ["fixes/setup"],
-    }
+    found = shop.run("diff", "HEAD", "main")
+    assert (found["added"], found["dropped"]) == (["fixes/new"], ["fixes/gone"])
+    assert found["changed"] == ["fixes/setup"]
     assert shop.run("diff", "HEAD:old", "old")["dropped"] == []
-    assert shop.text("diff", "old", "main").split()[:2] == ["dropped", "fixes/gone"]
+    assert "dropped fixes/gone (skipped: only for torch <2.4)" in shop.text("diff", "old", "main")
     assert "no wheel, line or commit" in shop.refusal("diff", "mian", "main")
 
 

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import needs, write_files
+from pipeline.cli import main
+from tests.helpers import commit, needs, write_files
 from tests.maintain.shop import KERNEL, Shop, changed
+from tests.wheel.hip import compiled
 
 TRICK = '</pre><img src="x" onerror="document.title=1"><script>document.title=2</script>'
 
@@ -41,4 +43,19 @@ def test_a_browser_runs_none_of_it(page, tmp_path):
     command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}/browser", page.as_uri()]
     document = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "<title>torchfork: line main</title>" in document
-    assert (document.count("<section"), document.count("<img")) == (7, 0)
+    assert (document.count("<section"), document.count("<img")) == (8, 0)
+
+
+def test_the_notes_and_the_report_show_the_kernels_since_the_last_release(desk, library):
+    commit("upstream", {"version.txt": "2.6.0"})
+
+    def wheel(revision, factor):
+        code = compiled(f"KERNEL scale(float *x) {{ *x *= {factor}; }}", flags=("--cuda-device-only",))
+        hip = library("libtorch_hip.so", "libamdhip64.so.6", "libc10_hip.so", fatbin=code)
+        return desk.ready(revision=revision, files={"torch/lib/libtorch_hip.so": hip})
+
+    desk.release(wheel(1, 3))
+    notes = Path(desk.release(second := wheel(2, 5))["wheels"][0]["notes"]).read_text()
+    assert main(["report", str(second), "--index", "index"]) == 0
+    for text in (notes, Path("dist/report.html").read_text()):
+        assert "2.6.0+rocm6.4.rev.1" in text and "kernels for gfx90a: 1 changed" in text and "scale" in text

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pipeline.github.hosted import Hosted
 from pipeline.github.markdown import LONGEST_BODY, render, shortened
-from pipeline.github.replies import Comment
+from pipeline.github.replies import Comment, Issue
 from pipeline.support.errors import TorchforkError
 
 HEADER = "<!-- torchfork format=1 -->"
@@ -35,7 +35,7 @@ def post(hosted: Hosted, number: int, answers: Sequence[Answer]) -> None:
     login = hosted.own_login()
 
     def find() -> Comment | None:
-        return next((comment for comment in hosted.comments(number) if _is_ours(comment, login)), None)
+        return next((comment for comment in hosted.comments(number) if is_ours(comment, login)), None)
 
     comment = find()
     body = _body((comment and comment.body) or "", answers)
@@ -45,11 +45,11 @@ def post(hosted: Hosted, number: int, answers: Sequence[Answer]) -> None:
         hosted.edit_comment(comment.id, body)
 
 
-def _is_ours(comment: Comment, login: str | None) -> bool:
+def is_ours(comment: Comment | Issue, login: str | None, header: str = HEADER) -> bool:
     """Anyone can paste the header, so the author counts too."""
     author = comment.user
     by_us = author is not None and (author.login == login if login else author.type == "Bot")
-    return by_us and (comment.body or "").startswith(HEADER)
+    return by_us and (comment.body or "").startswith(header)
 
 
 def _body(old: str, answers: Sequence[Answer]) -> str:

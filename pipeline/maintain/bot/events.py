@@ -21,6 +21,17 @@ class EventPull(Struct, frozen=True):
     state: str = ""
 
 
+class Named(Struct, frozen=True):
+    full_name: str
+
+
+class WorkflowRun(Struct, frozen=True):
+    event: str
+    head_sha: str
+    head_branch: str | None = None
+    head_repository: Named | None = None
+
+
 class Event(Struct, frozen=True):
     """The kinds of event have no common tag; each is known by the fields that it has."""
 
@@ -30,6 +41,7 @@ class Event(Struct, frozen=True):
     comment: Comment | None = None
     pull_request: EventPull | None = None
     label: Label | None = None
+    workflow_run: WorkflowRun | None = None
     schedule: str | None = None
     workflow: object = None  # its path where it was started by hand; an object in other events
 

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from pipeline.github.replies import Comment, Pull
 from pipeline.maintain.bot.backports import backport_by_label, cherry_pick, target_of
@@ -17,12 +18,16 @@ from pipeline.support.console import say
 from pipeline.support.errors import BadInput, TorchforkError
 
 
-def respond(bot: Bot, event: Event) -> list[Answer]:
+def respond(bot: Bot, event: Event, review: Path | None = None) -> list[Answer]:
     """No answer means that the event was not meant for the bot."""
     if event.is_timer:
         from pipeline.maintain.bot.schedule import rebase_lines
 
         return rebase_lines(bot)
+    if event.workflow_run and review:
+        from pipeline.maintain.bot.review import post_review
+
+        return post_review(bot, event.workflow_run, review)
     if event.is_new_pull_comment and event.issue and event.comment:
         number = event.issue.number
         answers = _answer_comment(bot, number, event.comment)

@@ -9,6 +9,7 @@ from pipeline.github.markdown import code, render
 from pipeline.maintain.bot.board import Answer, failure
 from pipeline.maintain.bot.context import Bot
 from pipeline.maintain.bot.newest import NothingToFollow, newest_upstream
+from pipeline.maintain.bot.watch import watch
 from pipeline.maintain.pick.publish import Proposal, marked
 from pipeline.maintain.rebase import run as rebase
 from pipeline.maintain.rebase.target import Request
@@ -31,7 +32,8 @@ def rebase_lines(bot: Bot) -> list[Answer]:
         raise BadInput(
             "The checkout is on no branch.", "Run it on the branch that the pull requests are for."
         )
-    return [rebase_line(bot, name, branch.removeprefix("refs/heads/")) for name in project.config.lines]
+    answers = [rebase_line(bot, name, branch.removeprefix("refs/heads/")) for name in project.config.lines]
+    return answers + watch(bot, project)
 
 
 def rebase_line(bot: Bot, name: str, branch: str, take: tuple[str, ...] = ()) -> Answer:

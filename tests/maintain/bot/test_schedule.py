@@ -100,3 +100,40 @@ def test_a_conflict_gives_a_draft_whose_choice_a_comment_changes(hub, upstream, 
     assert draft.draft and "took `merged`" in draft.body
     assert say(draft, "/torchfork take patch-blocks").code == 0 and deliver(TIMER).code == 0
     assert "took `patch-blocks`" in draft.body
+
+
+def watching(hosted, *branches):
+    config = yaml.safe_load((hosted.path / "fork.yaml").read_text())
+    config["lines"].pop("next", None)
+    hosted.commit("main", {"fork.yaml": yaml.dump(config | {"bot": {"watch": {"2.1": list(branches)}}})})
+    hosted.push()
+
+
+def test_a_watched_branch_keeps_one_issue_current(hub, hosted, upstream, deliver):
+    watching(hosted, "main")
+    upstream.edit("main", v30="elsewhere")
+    assert (deliver(TIMER).code, hub.server.writes) == (0, [])
+    cause = upstream.edit("main", "Rework @it", v5="theirs")
+    upstream.edit("main", v5="theirs_again")
+    assert (deliver(TIMER).code, hub.pulls) == (0, {})
+    [issue] = hub.issues
+    assert f"would **conflict** in `{FILE}`\n  - since `{cause}` `Rework @it`\n" in issue["body"]
+
+    upstream.edit("main", v5="theirs_once_more")
+    issue["state"] = "closed"
+    assert (deliver(TIMER).code, len(hub.server.writes)) == (0, 1)
+    taken = upstream.edit("main", v5="fixed")
+    deliver(TIMER)
+    assert (hub.issues, issue["state"]) == ([issue], "open")
+    assert f"**taken** by upstream\n  - in `{taken}`" in issue["body"] and "conflict" not in issue["body"]
+    upstream.git("branch", "-f", "quiet", upstream.root)
+    watching(hosted, "quiet")
+    assert (deliver(TIMER).code, issue["state"]) == (0, "closed")
+
+
+def test_a_watched_branch_that_is_gone_hides_no_other(hub, hosted, upstream, deliver):
+    watching(hosted, "gone", "main")
+    upstream.edit("main", v5="theirs")
+    assert (deliver(TIMER, "--dry-run").code, hub.server.writes) == (2, [])
+    deliver(TIMER)
+    assert "could not be tried" in hub.issues[0]["body"] and "would **conflict**" in hub.issues[0]["body"]
