@@ -108,6 +108,9 @@ def _pairs(project: Project, arguments: Namespace, stack: ExitStack) -> list[tup
 def _compare(
     project: Project, old: Side, new: Side, arguments: Namespace, stack: ExitStack
 ) -> tuple[Review, int]:
+    if bool(old.wheel) != bool(new.wheel) and not (old.line and new.line):
+        name = (old if old.wheel else new).label
+        raise BadInput(f"{name} does not say what is in it.", "Compare it with another wheel.")
     # A source is downloaded only where it can show something.
     must_land = arguments.verify or arguments.compile or old.fates != new.fates or old.source != new.source
     old, new = (

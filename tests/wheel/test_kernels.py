@@ -143,6 +143,8 @@ def test_a_damaged_wheel_is_refused(capsys):
     new.write_bytes(content[:at] + bytes(50) + content[at + 50 :])
     assert main(["diff", str(old), str(new)]) == 2
     assert f"{HIP} is damaged" in capsys.readouterr().err
+    assert main(["diff", str(old), "2.6"]) == 2
+    assert "does not say what is in it" in capsys.readouterr().err
 
 
 @needs("llvm-objdump")
