@@ -7,6 +7,7 @@ import struct
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -91,6 +92,12 @@ class CodeObject:
         ] = {}  # its target, and the bytes to zero
         for section in sections:
             self._read_section(section, sections)
+        # A kernel that was written in assembly may state no size. It then runs up to the next one.
+        entries = {self._entry(each) for each in self._stated}
+        for start, end in pairwise([*sorted({*entries, *self._symbols}), 1 << 64]):
+            if start not in self._symbols:
+                section = self._section_at(start)
+                self._symbols[start] = ("", min(end, section["sh_addr"] + section["sh_size"]) - start)
         self._sites, sized = sorted(self.references), sorted(self._symbols)
         # A constant without a symbol starts where something points, and ends where the next thing starts.
         unnamed = {
@@ -106,9 +113,12 @@ class CodeObject:
 
     def functions_of(self, symbol: str) -> list[Piece]:
         """That kernel's code, and then what it calls."""
-        named = (each.symbol for each in self._stated if _stable(each.symbol) == symbol)
-        address = self._addresses[next(named)]
-        return [each for each in self._reached(address + self._descriptor(address)[1]) if each.is_code]
+        stated = next(each for each in self._stated if _stable(each.symbol) == symbol)
+        return [each for each in self._reached(self._entry(stated)) if each.is_code]
+
+    def _entry(self, stated: _Stated) -> int:
+        address = self._addresses[stated.symbol]
+        return address + self._descriptor(address)[1]
 
     def _kernel(self, stated: _Stated) -> Kernel:
         address = self._addresses[stated.symbol]
@@ -193,7 +203,7 @@ class CodeObject:
             for place, length in places:
                 content[place - start : place - start + length] = bytes(length)
         is_code = section.name == ".text"
-        while is_code and not size and content.endswith(_PADDING):
+        while is_code and not name and content.endswith(_PADDING):
             del content[-4:]
         return Piece(
             start, bytes(content if size or is_code else content.rstrip(b"\0")), is_code, tuple(targets)

@@ -119,6 +119,21 @@ def test_compressed_bundles_and_loose_code_objects(diff, library, version, metho
     assert (found["kernels"], found["kernels_read"]) == ([], {"gfx1030": 6, "gfx90a": 6})
 
 
+def test_kernels_that_state_no_size_as_in_assembly(diff):
+    def without_sizes(source):
+        [(_, code)] = code_in("", io.BytesIO(compiled(source)))
+        function = (
+            rb"(?s)(\x12\x03.\0....\0\0\0\0)..\0{6}"  # a global, protected symbol's type, place and size
+        )
+        code, count = re.subn(function, lambda found: found[1] + bytes(8), code)
+        assert count == 6
+        return {"torch/lib/rocblas/kernels.co": code}
+
+    source = "".join(f"KERNEL {name}(float *x) {{ *x += 3; }}" for name in ("first", "second"))
+    old, new = (without_sizes(f"{source} KERNEL last(float *x) {{ *x *= {factor}; }}") for factor in (3, 5))
+    assert changes(diff(old, new)) == {"last": "changed"}
+
+
 def test_one_of_two_kernels_with_one_name(diff):
     same, other = compiled(SOURCE, ARCHS), compiled(SOURCE.replace("*= 3", "*= 7"), ARCHS)
     found = diff({"a.so": same, "b.so": same}, {"c.so": same, "d.so": other})
