@@ -35,6 +35,7 @@ def test_a_dry_run_knows_the_kept_folder(site):
     assert plan(site)["compile"]["files"] == 4
 
 
+@pytest.mark.e2e
 def test_kernels_before_any_wheel(site):
     site.save()
     commit(site.root, {})

@@ -131,6 +131,7 @@ def test_a_watched_branch_keeps_one_issue_current(hub, hosted, upstream, deliver
     assert (deliver(TIMER).code, issue["state"]) == (0, "closed")
 
 
+@pytest.mark.e2e
 def test_a_watched_branch_that_is_gone_hides_no_other(hub, hosted, upstream, deliver):
     watching(hosted, "gone", "main")
     upstream.edit("main", v5="theirs")
