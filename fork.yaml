@@ -219,7 +219,7 @@ suites:
       - {file: gloo_teardown.py, torch: ">=2.6"}
   security:
     requirements: [setuptools]  # Inductor imports it
-    env: {TORCHINDUCTOR_COMPILE_THREADS: 1}
+    env: {TORCHINDUCTOR_COMPILE_THREADS: 1, CXX: g++}  # Inductor's default, in place of the build's compiler
     tests:
       - {file: security.py, torch: ">=2.6,<2.7"}
   gpu:
@@ -418,6 +418,7 @@ release:
   suites: [smoke, core, gloo, security, gpu, gpu-core, operators, models, multi-gpu]
 
 bot:
+  watch: {"2.14": [main]}
   merge_rules:
     - name: maintainers
       patterns: ["**"]

@@ -18,6 +18,7 @@ jobs:
       queue: max
     permissions:
       contents: write
+      issues: write
       pull-requests: write
     steps:
       - uses: actions/checkout@v5

@@ -18,6 +18,9 @@ jobs:
       && contains(fromJSON('["success", "failure", "timed_out"]'), github.event.workflow_run.conclusion)
     runs-on: ubuntu-latest
     timeout-minutes: 15
+    concurrency:
+      group: review-comment
+      queue: max
     permissions:
       actions: read
       contents: read
@@ -36,7 +39,7 @@ jobs:
           if [ -f pipeline/cli/bot.py ]; then REQUIREMENT=${REQUIREMENT:-.}; fi
           pip install -- "${REQUIREMENT:?set the repository variable TORCHFORK_REQUIREMENT to where pip finds torchfork}"
       # Without a result the comment says so, in place of that for an earlier push.
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         continue-on-error: true
         with:
           name: review

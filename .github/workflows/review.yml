@@ -39,7 +39,7 @@ jobs:
           sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - name: Land, check and compare
         run: torchfork diff 'HEAD^1' HEAD --all --verify --json > "$RUNNER_TEMP/review.json"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: review

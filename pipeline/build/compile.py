@@ -19,7 +19,7 @@ from pipeline.project.fork_yaml import Profile
 from pipeline.support import machine
 from pipeline.support.console import duration, say, status_line, warn
 from pipeline.support.errors import Failed, MachineLacks
-from pipeline.support.files import key_of, write_atomically
+from pipeline.support.files import write_atomically
 from pipeline.support.process import Finished, disk_full
 
 
@@ -50,7 +50,7 @@ def compile_wheel(
 ) -> Compiled:
     """The caller holds the workspace. What `on_configured` raises stops the build at its first object."""
     commit = source_commit(fork, workspace.target)
-    output = workspace.folder / "wheel" / key_of(commit, workspace.inputs_key)
+    output = workspace.wheel_folder(commit)
     if not output.exists():
         started = time.monotonic()
         workspace.prepare(fork.repo, commit, fork.require_commit())

@@ -153,9 +153,7 @@ class Workspace:
     def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
         """Bring the folder in line with `commit` and the settings."""
         listing = repo.text("ls-tree", "-r", "-z", commit)
-        # ninja follows edits of sources and headers. It misses a new header, a variable or a new compiler.
-        objects = key_of(self._objects_key, _tree_key(listing, [_SOURCE, _HEADER], _NEVER_COMPILED))
-        self._unless_made_for("objects.key", objects, self.empty)
+        self._unless_made_for("objects.key", self._key_of_objects(listing), self.empty)
         # Once a folder is configured, PyTorch misses a changed default, and keeps what it has gathered.
         configuration = key_of(self.inputs_key, _tree_key(listing, [_SOURCE, _NEVER_COMPILED]))
         self._unless_made_for("configuration.key", configuration, partial(self._delete, *_CONFIGURED))
@@ -166,6 +164,17 @@ class Workspace:
         self._built_mark.unlink(missing_ok=True)
         self._delete(*_REMADE)
         self.check_out(repo, commit, fork_commit)
+
+    def _key_of_objects(self, listing: str) -> str:
+        """ninja follows edits of sources and headers. It misses a new header, variable or compiler."""
+        return key_of(self._objects_key, _tree_key(listing, [_SOURCE, _HEADER], _NEVER_COMPILED))
+
+    def keeps_objects(self, repo: Repository, commit: str) -> bool:
+        stamp, listing = self.folder / "objects.key", repo.text("ls-tree", "-r", "-z", commit)
+        return stamp.exists() and stamp.read_text() == self._key_of_objects(listing)
+
+    def wheel_folder(self, commit: str) -> Path:
+        return self.folder / "wheel" / key_of(commit, self.inputs_key)
 
     @property
     def _built_mark(self) -> Path:

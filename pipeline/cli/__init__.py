@@ -35,7 +35,7 @@ COMMANDS = {
     "export": "write that branch back to the patch files",
     "format-patch": "write patches for sending upstream",
     "prune": "list or delete the patch files that no line uses",
-    "diff": "show how the series differs between two wheels, lines or commits",
+    "diff": "show what differs between two wheels, lines or commits, down to each kernel",
     "bisect": "find the first patch after which a command, a check or a suite fails",
     "apply": "land patch files, mailboxes or a quilt folder on any repository",
     "pick": "cherry-pick commits or a pull request onto branches",

@@ -24,7 +24,12 @@ from pipeline.support.privacy import portable_location, without_secrets
 from pipeline.support.versions import major_minor
 
 _WORKFLOWS = ("bot", "rebase", "review", "review-comment")
-_ALWAYS = ("suites/**/*", "templates/**/*", *(f".github/workflows/{name}.yml" for name in _WORKFLOWS))
+_ALWAYS = (
+    "advisories/*",
+    "suites/**/*",
+    "templates/**/*",
+    *(f".github/workflows/{name}.yml" for name in _WORKFLOWS),
+)
 # Lines that are added to the user's own files.
 _GIT_SETTINGS = {".gitattributes": "/patches/** -text", ".gitignore": "/dist/"}
 

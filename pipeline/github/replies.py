@@ -83,6 +83,8 @@ class Comment(Struct, frozen=True):
 
 class Issue(Struct, frozen=True):
     number: int
+    user: User | None = None
+    body: str | None = None
 
 
 class IssueEvent(Struct, frozen=True):

@@ -21,3 +21,5 @@ class BotConfig(Section, frozen=True):
     merge_method: Literal["merge", "squash", "rebase"] = "squash"
     merge_rules: tuple[MergeRule, ...] = ()
     follow: dict[str, str] = field(default_factory=dict)  # a line, and the upstream branch that it tracks
+    watch: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a line, and branches that it only tries
+    upstream: str = ""  # the repository of those; by default a line's git source

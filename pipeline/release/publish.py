@@ -138,7 +138,7 @@ class Channel:
 
         def add(wheel: ReleaseCandidate) -> Published:
             entry = _entry(wheel)
-            notes = release_notes(wheel, wheels, entry, earlier, for_notes, _untested(wheel), waiver)
+            notes = release_notes(wheel, wheels, index, entry, earlier, for_notes, _untested(wheel), waiver)
             if wheel.advisory_records is not None:  # apart, so that a project's own template cannot lack it
                 notes += templating.render("notes-security.md.j2", FILTERS, wheel=wheel)
             upstream = wheel.package, wheel.upstream_version
