@@ -64,6 +64,7 @@ sets:
   - find-rocm
   - hipblaslt-kernels
   - solvers-without-magma
+  - complex-dot
   - security
   - reduce-fence
 

@@ -26,7 +26,7 @@ failures:
     error: -14 != 0
     test: instructions.Instructions::test_waiting_stream
   - reason: >-
-      rocjitsu 0.2.0 computes ten kinds of instruction wrongly; the programs in suites/instructions show each.
+      rocjitsu 0.2.0 computes twelve kinds of instruction wrongly; the programs in suites/instructions show each.
       These tests pass on a copy of the emulator in which those are corrected.
     torch: "==2.6.*"
     devices: [emulated-mi300x]
@@ -36,9 +36,11 @@ failures:
       - instructions.Instructions::test_clamped_subtraction
       - instructions.Instructions::test_double_literal
       - instructions.Instructions::test_first_bit
+      - instructions.Instructions::test_half_constant
       - instructions.Instructions::test_mixed_addresses
       - instructions.Instructions::test_mixed_fma
       - instructions.Instructions::test_negated_conversion
+      - instructions.Instructions::test_packed_atomic
       - instructions.Instructions::test_packed_move
       - instructions.Instructions::test_packed_scalars
       - instructions.Instructions::test_shared_atomic

@@ -90,6 +90,11 @@ class Smoke(unittest.TestCase):
         matrix, solution = torch.randn(50, 50, dtype=torch.float64), torch.randn(50, dtype=torch.float64)
         torch.testing.assert_close(torch.linalg.solve(matrix, matrix @ solution), solution)
 
+    @unittest.skipUnless(has_set("complex-dot"), "this wheel does not have the set complex-dot")
+    def test_a_complex_dot_product_is_right(self) -> None:
+        vector = torch.tensor([1 + 2j, 3j])
+        self.assertEqual((vector.dot(vector).item(), vector.vdot(vector).item()), (-12 + 4j, 14))
+
     @unittest.skipUnless(has_feature("rccl"), "this wheel does not say that it has RCCL")
     def test_rccl_is_a_back_end(self) -> None:
         self.assertTrue(torch.distributed.is_nccl_available())

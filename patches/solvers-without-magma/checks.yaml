@@ -22,3 +22,13 @@ checks:
       flags: *flags
       look_at: symbols
       lacks: [ldl_solve_cusolver, apply_linalg_eig]
+  - name: svd-heeds-the-driver
+    patch: accurate-svd
+    shows: The choice of the SVD's method reads the driver that was asked for, and is no longer always Jacobi.
+    toolchain: debian-rocm7.2
+    compile:
+      source: aten/src/ATen/native/hip/linalg/BatchLinearAlgebraLib.cpp
+      flags: *flags
+      look_at: ir
+      function: ^_ZN2at6native12svd_cusolver
+      has: ["call.*@_ZSteq.*optional"]

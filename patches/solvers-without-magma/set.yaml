@@ -1,6 +1,6 @@
 format: 1
 version: 1
-purpose: Cholesky, least squares, LDL and eigenvalues work on the GPU in a build without MAGMA.
+purpose: Cholesky, least squares, LDL, eigenvalues and an accurate SVD work on the GPU in a build without MAGMA.
 category: correctness
 upstream:
   - https://github.com/pytorch/pytorch/pull/163977
@@ -10,4 +10,6 @@ patches:
   - file: hipsolver.patch
     torch: "==2.6.*"
   - file: cpu-fallback.patch
+    torch: "==2.6.*"
+  - file: accurate-svd.patch
     torch: "==2.6.*"
