@@ -46,7 +46,8 @@ def run(arguments: Namespace) -> Outcome:
     package = next(iter(subjects.values())).package
     known = _records(project, package, arguments)
     seen = {name.upper() for each in stored_records(project.root, package) for name in each.names}
-    rows, lines, listed = [], [], set()
+    rows, listed = [], set()
+    lines: list[str] = []
     for name, subject in subjects.items():
         found = judge(project, subject, known.records)
         listed |= {name for each in found for name in each.names}

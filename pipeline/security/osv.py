@@ -162,7 +162,7 @@ def ask_service(package: str) -> list[Record]:
     """All its records of that package. It learns the package's name, and not the version."""
     url = f"{(os.environ.get('TORCHFORK_OSV_URL') or _SERVICE).rstrip('/')}/v1/query"
     query: dict[str, object] = {"package": {"name": package, "ecosystem": ECOSYSTEM}}
-    records = []
+    records: list[Record] = []
     try:
         for _ in range(_MOST_PAGES):
             reply = requests.post(url, json=query, timeout=_TIMEOUTS)

@@ -28,7 +28,8 @@ def stored_records(root: Path, package: str) -> list[Record]:
 
 
 def given_records(paths: Sequence[Path], package: str) -> KnownRecords:
-    records, times = [], []
+    records: list[Record] = []
+    times: list[datetime] = []
     for path in paths:
         count = len(times)
         for record in read_records(path):

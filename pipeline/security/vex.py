@@ -45,13 +45,13 @@ def write_vex(
 def _statement(advisory: Advisory) -> dict[str, object]:
     reason = for_others(advisory.reason)
     waiver = f" Released all the same: {for_others(advisory.waiver)}" if advisory.waiver else ""
-    details = {
+    by_status: dict[str, dict[str, str | None]] = {
         "fixed": {"status_notes": reason},
         "not-affected": {"impact_statement": reason, "justification": advisory.justification},
         "affected": {"status_notes": reason, "action_statement": f"Avoid what it describes.{waiver}"},
-    }[advisory.status]
+    }
     return {
         "vulnerability": {"name": advisory.id, "aliases": list(advisory.aliases)},
         "status": advisory.status.replace("-", "_"),
-        **{key: value for key, value in details.items() if value},
+        **{key: value for key, value in by_status[advisory.status].items() if value},
     }

@@ -95,6 +95,17 @@ def test_checks_known_failures_and_settings(shop):
     assert "dropped check fixes/tuned" in shop.text("diff", "HEAD", "main")
 
 
+def test_another_version_in_a_toolchains_lock(shop):
+    root = "toolchains:\n  root: {rocm: '7.2', debian: {suite: trixie, install: [], lock: root.lock}}\nlines:\n"
+    shop.rewrite("fork.yaml", "lines:\n", root)
+    lock = f"format: 1\nsuites: {{sid: [{{name: libc6, version: 2.43-1, sha256: {'a' * 64}}}]}}\n"
+    commit(shop.root, {"root.lock": lock, "fork.yaml": (shop.root / "fork.yaml").read_text()})
+    shop.rewrite("root.lock", "2.43-1", "2.43-2")
+    assert [(each["name"], each["diff"]) for each in shop.run("diff", "HEAD", "main")["settings"]] == [
+        ("lock of root", f"-libc6 2.43-1 {'a' * 12}\n+libc6 2.43-2 {'a' * 12}")
+    ]
+
+
 def test_without_the_source_it_compares_the_files_and_says_so(shop):
     shop.rewrite("patches/fixes/kernel.patch", "= 100;", "= 123;")
     shop.upstream.rename(shop.upstream.with_name("gone"))

@@ -18,7 +18,7 @@ def headers_for(library: Path, target: BuildTarget, scratch: Path) -> Iterator[t
     probe, output = scratch / "includes.hip", scratch / "includes.i"
     probe.write_text("".join(f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in names))
     options = ["--cuda-device-only", f"--offload-arch={target.archs[0]}", "-std=c++17", "-v"]
-    command = [target.toolchain.hipcc, *options, "-E", probe, "-o", output]
+    command = [target.toolchain.hipcc, *options, "-E", str(probe), "-o", str(output)]
     log = target.toolchain.run(command, env=target.settings, writable=[scratch]).output
     search = log.partition("#include <...> search starts here:")[2].partition("End of search list.")[0]
     folders = list(dict.fromkeys(posixpath.normpath(line.strip()) for line in search.strip().splitlines()))
