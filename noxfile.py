@@ -6,7 +6,7 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_existing_virtualenvs = True
 
 COMMANDS = "build fork doctor status rebase pick verify lock download audit test matrix release report clean"
-BENCHMARKS = ["apply", "compile", "rebuild", "gpus", "shards"]
+BENCHMARKS = ["apply", "compile", "rebuild", "gpus", "shards", "commands"]
 
 
 def add_command(name: str) -> None:
@@ -41,7 +41,7 @@ def e2e(session: nox.Session) -> None:
 @nox.session
 @nox.parametrize("what", BENCHMARKS, ids=BENCHMARKS)
 def bench(session: nox.Session, what: str) -> None:
-    """Measure landing patches, compiling, rebuilding, one more GPU, and shards. The last takes hours."""
+    """Run one of the benchmarks of docs/performance.md. That of shards takes hours."""
     session.install("-e", ".")
     session.run("python", "-u", f"benchmarks/{what}_speed.py", *session.posargs)
 

@@ -96,7 +96,9 @@ def test_checks_known_failures_and_settings(shop):
 
 
 def test_another_version_in_a_toolchains_lock(shop):
-    root = "toolchains:\n  root: {rocm: '7.2', debian: {suite: trixie, install: [], lock: root.lock}}\nlines:\n"
+    root = (
+        "toolchains:\n  root: {rocm: '7.2', debian: {suite: trixie, install: [], lock: root.lock}}\nlines:\n"
+    )
     shop.rewrite("fork.yaml", "lines:\n", root)
     lock = f"format: 1\nsuites: {{sid: [{{name: libc6, version: 2.43-1, sha256: {'a' * 64}}}]}}\n"
     commit(shop.root, {"root.lock": lock, "fork.yaml": (shop.root / "fork.yaml").read_text()})

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, get_args
 
 from pipeline.suites.triage.causes import error_line, machine_fault, signature
@@ -46,11 +47,11 @@ class Triage:
 
 def compare(base: Mapping[str, Case], fork: Mapping[str, Case]) -> Triage:
     base = _under_fork_ids(base, fork)
+    tests = chain(fork, (test for test in base if test not in fork))
+    verdicts = {test: verdict for test in tests if (verdict := _judge(base.get(test), fork.get(test)))}
     members = defaultdict(list)
-    for test in sorted(base.keys() | fork.keys()):
-        if verdict := _judge(base.get(test), fork.get(test)):
-            category, case, note = verdict
-            members[category, signature(case), note].append((test, case))
+    for test, (category, case, note) in sorted(verdicts.items()):
+        members[category, signature(case), note].append((test, case))
     groups = [
         Group(category, error_line(found[0][1]), note, tuple(test for test, _ in found))
         for (category, _, note), found in members.items()
@@ -108,7 +109,7 @@ def _judge_not_run(base: Case | None, fork: Case | None) -> tuple[Category, Case
     return None if base.state == "failed" else ("missing", fork, "skipped on the fork, passed on the base")
 
 
-def _under_fork_ids(base: Mapping[str, Case], fork: Mapping[str, Case]) -> dict[str, Case]:
+def _under_fork_ids(base: Mapping[str, Case], fork: Mapping[str, Case]) -> Mapping[str, Case]:
     """Runners write more or less of a class's module path. Pair such ids where only one pairing fits."""
     unpaired: dict[tuple[str, str], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, tests in enumerate((base.keys() - fork.keys(), fork.keys() - base.keys())):
@@ -121,4 +122,4 @@ def _under_fork_ids(base: Mapping[str, Case], fork: Mapping[str, Case]) -> dict[
             short, long = sorted((test.removeprefix("__main__.") for test in in_base + in_fork), key=len)
             if f".{long}".endswith(f".{short}"):
                 renamed[in_base[0]] = in_fork[0]
-    return {renamed.get(test, test): case for test, case in base.items()}
+    return {renamed.get(test, test): case for test, case in base.items()} if renamed else base

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 from xml.etree import ElementTree
 
 from pipeline.support.console import warn
@@ -17,9 +18,9 @@ from pipeline.support.errors import BadInput
 State = Literal["skipped", "passed", "flaky", "failed"]
 
 _WORST_LAST: tuple[State, ...] = ("skipped", "passed", "flaky", "failed")
-_FAILURES = ("failure", "error")
 _NOT_RUN = {"disabled", "notrun", "skipped", "suppressed"}  # ctest and gtest say so in an attribute alone
-_EARLIER_FAILURES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
+_EARLIER_FAILURES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
+_GROUPS = {"error": "failure", **dict.fromkeys(_EARLIER_FAILURES, "rerun")}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,17 @@ class Case:
         return self.parts or (self,)
 
 
-class _Attempt(NamedTuple):
+_PASSED = Case("passed")
+
+
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    """Tests that fared alike in one report share one, so that a whole run's are judged only once."""
+
+    # PyTorch's class names leave out the source file, so two tests can share an id. Neither may hide the
+    # other, and neither may a run on another machine.
+    source: str
+    machine: str
     folder: Path
     started: float | None
     case: Case
@@ -48,21 +59,31 @@ def read_reports(paths: Sequence[Path]) -> dict[str, Case]:
     """Each test's outcome over all its attempts, by `<classname>::<name>`."""
     files = list(dict.fromkeys(file.absolute() for path in paths for file in _files(path)))
     top = os.path.commonpath([file.parent for file in files])
-    # PyTorch's class names leave out the source file, so two tests can share an id. Neither may hide the
-    # other, and neither may a run on another machine.
-    attempts: dict[tuple[str, str, str], list[_Attempt]] = defaultdict(list)
+    attempts: dict[str, tuple[_Attempt, ...]] = {}
     for file in files:
-        started, machine, found = _read_file(file)
-        for (test, source), cases in found.items():
-            attempts[test, source, machine].append(
-                _Attempt(file.parent.relative_to(top), started, _after_retries(cases))
-            )
+        for test, attempt in _attempts_in(file, file.parent.relative_to(top)):
+            attempts[test] = (*attempts.get(test, ()), attempt)
     if not attempts:
         raise BadInput(f"{', '.join(map(str, paths))} holds no tests.", "Find out why that run ran none.")
-    by_id: dict[str, list[tuple[str, Case]]] = defaultdict(list)
-    for (test, _, _), tries in attempts.items():
-        by_id[test] += _by_folder(tries)
-    return {test: _worst(runs) for test, runs in by_id.items()}
+    outcome = cache(_outcome)
+    return {test: outcome(tries) for test, tries in attempts.items()}
+
+
+def _attempts_in(file: Path, folder: Path) -> Iterator[tuple[str, _Attempt]]:
+    started, machine, found = _read_file(file)
+    shared: dict[tuple[str, int], _Attempt] = {}
+    for (test, source), cases in found.items():
+        case = cases[0] if len(cases) == 1 else _after_retries(cases)
+        if (key := (source, id(case))) not in shared:
+            shared[key] = _Attempt(source, machine, folder, started, case)
+        yield test, shared[key]
+
+
+def _outcome(attempts: Sequence[_Attempt]) -> Case:
+    apart = defaultdict(list)
+    for each in attempts:
+        apart[each.source, each.machine].append(each)
+    return _worst([run for tries in apart.values() for run in _by_folder(tries)])
 
 
 def _by_folder(attempts: list[_Attempt]) -> list[tuple[str, Case]]:
@@ -126,10 +147,10 @@ def _read_file(file: Path) -> tuple[float | None, str, dict[tuple[str, str], lis
     """When it started, on which machine, and the cases by id and source file."""
     started, machine, found = None, "", defaultdict(list)
     for element in _elements(file):
-        if _kind(element) == "testsuite":
+        if (kind := _kind(element.tag)) == "testsuite":
             started = started or _time(element.get("timestamp", ""))
             machine = machine or element.get("hostname", "")
-        elif _kind(element) == "testcase":
+        elif kind == "testcase":
             case, name = _case(element), element.get("name")
             if not name:
                 warn(f"{file} has a test without a name, as pytest writes when it is interrupted")
@@ -137,7 +158,7 @@ def _read_file(file: Path) -> tuple[float | None, str, dict[tuple[str, str], lis
                 test = f"{element.get('classname', '')}::{name or '(no name)'}"
                 found[test, element.get("file") or element.get("group", "")].append(case)
             element.clear()  # PyTorch's reports can hold gigabytes of output
-    if not found and _kind(element) not in ("testsuite", "testsuites"):  # the outermost one comes last
+    if not found and kind not in ("testsuite", "testsuites"):  # the outermost one comes last
         raise BadInput(f"{file} is not a JUnit report.", "Leave the file out.")
     if not found:
         warn(f"{file} holds no tests")
@@ -158,13 +179,15 @@ def _elements(file: Path) -> Iterator[ElementTree.Element]:
 
 
 def _case(element: ElementTree.Element) -> Case:
-    def children(*kinds: str) -> list[ElementTree.Element]:
-        return [child for child in element if _kind(child) in kinds]
-
-    failures, earlier, skips = children(*_FAILURES), children(*_EARLIER_FAILURES), children("skipped")
+    if not len(element) and element.get("status") is element.get("result") is None:
+        return _PASSED
+    by_kind = defaultdict(list)
+    for child in element:
+        by_kind[_GROUPS.get(kind := _kind(child.tag), kind)].append(child)
+    failures, earlier, skips = by_kind["failure"], by_kind["rerun"], by_kind["skipped"]
     if failures or earlier:
         shown = failures or earlier
-        texts = itertools.chain.from_iterable(each.itertext() for each in shown + children("system-err"))
+        texts = itertools.chain.from_iterable(each.itertext() for each in shown + by_kind["system-err"])
         state: State = "failed" if failures else "skipped" if skips else "flaky"
         parts = [
             Case(state, _message(each), "".join(each.itertext()), subtest=each.get("subtest", ""))
@@ -172,9 +195,14 @@ def _case(element: ElementTree.Element) -> Case:
         ]
         return replace(parts[0], detail="\n".join(texts), parts=tuple(parts) if len(failures) > 1 else ())
     if skips:
-        return Case("skipped", skips[0].get("message", ""))
+        return _skipped(skips[0].get("message", ""))
     marks = _NOT_RUN.intersection(element.get(key, "").lower() for key in ("status", "result"))
-    return Case("skipped", f"marked as {min(marks)}") if marks else Case("passed")
+    return _skipped(f"marked as {min(marks)}") if marks else _PASSED
+
+
+@lru_cache(maxsize=1024)
+def _skipped(reason: str) -> Case:
+    return Case("skipped", reason)
 
 
 def _message(failure: ElementTree.Element) -> str:
@@ -183,8 +211,9 @@ def _message(failure: ElementTree.Element) -> str:
     return f"{kind}: {message}" if kind and message and kind not in message else message
 
 
-def _kind(element: ElementTree.Element) -> str:
-    return element.tag.rpartition("}")[2]
+@cache
+def _kind(tag: str) -> str:
+    return tag.rpartition("}")[2]
 
 
 def _time(text: str) -> float | None:
