@@ -111,7 +111,7 @@ jobs:
         run: >-
           also=(); for name in $COMPANIONS; do also+=(--companion "$name"); done;
           torchfork build --line "$LINE" --toolchain "$TOOLCHAIN" --python "$PYTHON" --arch "$ARCHS"
-          --profile "$PROFILE" "${also[@]}" --results results --suite smoke --suite core --suite gloo
+          --profile "$PROFILE" "${also[@]}" --results results --suite smoke --suite core --suite gloo --suite security
 
       - uses: actions/upload-artifact@v7
         with:

@@ -111,7 +111,8 @@ def test_a_failed_check_turns_a_resolution_into_a_conflict(shop):
     )
     shop.release("2.4.1", {"kernel.cpp": changed(KERNEL, "= 11;", "= 7777;")})
     before = shop.snapshot()
-    stopped = shop.run("rebase", "--onto", "v2.4.1", code=3)
+    assert statuses(shop.run("rebase", "--onto", "v2.4.1", "--dry-run", code=3))["kernel"] == "conflict"
+    stopped = shop.run("rebase", "--onto", "v2.4.1", "--accept-suggestions", code=3)
     assert statuses(stopped)["kernel"] == "conflict"
     assert "check fixes/c0 fails after it was resolved" in stopped["results"][0]["patches"][0]["reason"]
     assert shop.snapshot() == before
@@ -127,11 +128,10 @@ def test_pick_into_stores_nothing_when_a_check_fails_on_the_resolution(shop):
     git(shop.upstream, "reset", "-q", "--hard", "HEAD^")
     good = commit(shop.upstream, {"kernel.cpp": changed(KERNEL, "= 11;", "= 8;")}, "Good")
     before = shop.snapshot()
-    [patch] = shop.run("pick", bad, "--repo", shop.upstream, "--into", "fixes", code=3)["results"][0][
-        "patches"
-    ]
+    options = ("--repo", shop.upstream, "--into", "fixes", "--accept-suggestions")
+    [patch] = shop.run("pick", bad, *options, code=3)["results"][0]["patches"]
     assert (patch["status"], shop.snapshot()) == ("conflict", before)
-    [patch] = shop.run("pick", good, "--repo", shop.upstream, "--into", "fixes")["results"][0]["patches"]
+    [patch] = shop.run("pick", good, *options)["results"][0]["patches"]
     assert patch["status"] == "resolved"
 
 

@@ -98,7 +98,7 @@ def test_notes_say_what_changed_since_the_last_release(desk):
     text = notes(desk.release(desk.ready(revision=10, patches=[*now, ("fixes/new", "applied", "c")])))
     assert "## Patches since 2.6.0+rocm6.4.rev.9\n\n### Bug fixes" in text
     changes = [
-        "changed `edited`",
+        "changed `edited` (its file differs)",
         "retired `taken` (upstreamed)",
         "added `new`",
         "retired `dropped` (removed)",

@@ -203,5 +203,6 @@ def _patchelf_edits(
     wanted = _run_path(name, (renamed.get(soname, soname) for soname in elf.needed), held, kept)
     if wanted != stated:
         kind = ["--force-rpath"] if elf.rpath and not elf.runpath else []
-        edits.append([*kind, "--set-rpath", ":".join(wanted)] if wanted else ["--remove-rpath"])
+        # Setting it blots out the old text, which removing it would leave in the file.
+        edits += [[*kind, "--set-rpath", ":".join(wanted)], [] if wanted else ["--remove-rpath"]]
     return list(filter(None, edits))

@@ -73,11 +73,15 @@ def side_of_wheel(path: Path) -> Side:
 
 
 def side_of_provenance(label: str, stated: Provenance) -> Side:
-    repo, landed = shared_repository(), [fate.name for fate in stated.patches if fate.landed]
+    repo, landed = shared_repository(), [fate for fate in stated.patches if fate.landed]
     is_here = repo.find(stated.commit) and stated.base and repo.find(stated.base)
     commits = repo.text("rev-list", "--reverse", stated.commit, f"^{stated.base}").split() if is_here else []
     # The counts differ where patches lie in submodules or follow hipify, and the wheel does not say which.
-    spans = _spans(zip(landed, commits, strict=True)) if len(commits) == len(landed) else {}
+    spans = (
+        _spans(zip((fate.name for fate in landed), commits, strict=True))
+        if len(commits) == len(landed)
+        else {}
+    )
     settings = {name: msgspec.to_builtins(getattr(stated, name)) for name in _WHEEL_SETTINGS.split()}
     return Side(
         label,
@@ -87,7 +91,7 @@ def side_of_provenance(label: str, stated: Provenance) -> Side:
         stated.source,
         stated.base,
         # A file of several commits counts as there if any of them is.
-        {patch_name(fate.name): fate for fate in sorted(stated.patches, key=lambda fate: fate.landed)},
+        {patch_name(fate.name): fate for fate in (*stated.patches, *landed)},
         stated.sets,
         {"wheel": settings},
         spans,

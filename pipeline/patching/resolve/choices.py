@@ -1,6 +1,6 @@
 """The whole results that a stopped change could have, best first."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from pipeline.patching.land.tree import REGULAR, File
 from pipeline.patching.resolve.alignment import pair_up
 from pipeline.patching.resolve.language import NAME
 from pipeline.patching.resolve.merge import Clash, Merge, Splice, widened
+from pipeline.patching.resolve.moved import Follower
 from pipeline.patching.resolve.place import Finding
 from pipeline.patching.resolve.review import BROKEN, FileReview, harm_in, new_folder_of
 
@@ -184,10 +185,9 @@ def choices_for(
     originals: Originals,
     change: Change,
     reviews: Sequence[FileReview],
-    moved: Mapping[str, Merge],
+    moves: Follower,
     in_upstream: UpstreamCommit | None,
 ) -> tuple[Choice, ...]:
-    """`moved` has the merges in which edits have followed their code."""
     ways = (
         sorted(_WAYS, key=lambda way: way is not _UPSTREAM_SIDE)
         if _seems_made(originals, change, reviews)
@@ -195,7 +195,7 @@ def choices_for(
     )
     distinct: dict[tuple[FileEdit, ...], _Candidate] = {}
     for way in ways:
-        if candidate := _candidate(originals, change, way, reviews, moved):
+        if candidate := _candidate(originals, change, way, reviews, moves):
             files = edits_of(changed_files(originals.tree, candidate.results))
             # Of two ways to one result the first names it, but a plain "patch-side" says more.
             earlier = distinct.get(files)
@@ -226,11 +226,15 @@ def choices_for(
 
 
 def _candidate(
-    originals: Originals, change: Change, way: _Way, reviews: Sequence[FileReview], moved: Mapping[str, Merge]
+    originals: Originals, change: Change, way: _Way, reviews: Sequence[FileReview], moves: Follower
 ) -> _Candidate | None:
-    candidate = _Candidate(way)
+    candidate, moved = _Candidate(way), moves.merges
     for review in reviews:
         path, merge = review.job.path, review.merge
+        if any(way is not _MOVED or each in moved[path].splices for each in moves.not_deleted[path]):
+            if not way.settle:
+                return None
+            candidate.drops_patch = True
         if way is _MOVED and (folder := new_folder_of(originals, change, review.job)):
             candidate.results.append(replace(review.exact, job=replace(review.job, path=folder)))
         elif way is _MOVED and moved.get(path, merge) != merge:

@@ -42,6 +42,7 @@ class Follower:
         self._baseline = baseline
         self.merges = dict(merges)
         self.notes: dict[str, list[str]] = defaultdict(list)  # for each file, where its code has gone
+        self.not_deleted: dict[str, list[Splice]] = defaultdict(list)  # upstream has those lines elsewhere
         self._pools: dict[tuple[Language, str], dict[str, bytes]] = {}
         self._source = cache(Source)
 
@@ -52,8 +53,9 @@ class Follower:
                 if not self._follow(path, clash):
                     break  # the file needs another choice in any case
             for splice in vanished(merge):
-                if not set(map(bytes.strip, merge.sides.removed(splice.edit).lines)) - {b""} <= added:
-                    self._follow(path, splice)
+                removed = set(map(bytes.strip, merge.sides.removed(splice.edit).lines)) - {b""}
+                if not removed <= added and self._follow(path, splice):
+                    self.not_deleted[path].append(splice)
 
     def _follow(self, path: str, part: Clash | Splice) -> bool:
         """Whether its code was found."""

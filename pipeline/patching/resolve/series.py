@@ -133,7 +133,7 @@ def _stopped(
         return result
     found = context.found_upstream(change) if context.found_upstream else None
     with suppress(TooMuchWork), limited_work():
-        result = replace(result, choices=choices_for(originals, change, reviews, moves.merges, found))
+        result = replace(result, choices=choices_for(originals, change, reviews, moves, found))
     return replace(result, upstream_commits=(found,) if found else ())
 
 

@@ -108,6 +108,15 @@ def test_code_that_moved_to_another_file_is_followed_as_a_suggestion(any_drift, 
     assert any_drift.text("a.py") == changed(PYTHON, CONFIGURE, "")
 
 
+def test_a_deletion_whose_code_is_in_several_places_is_not_dropped_as_a_suggestion(drift):
+    before, deletion = {"a.py": PYTHON}, ("    register_cleanup_handler(options)\n", "")
+    copies = dict.fromkeys(("b.py", "c.py"), f"import sys\n\n\n{CONFIGURE}")
+    upstream = {"a.py": changed(PYTHON, CONFIGURE, ""), **copies}
+    landed = drift.land(before, {"a.py": changed(PYTHON, *deletion)}, upstream, "--accept-suggestions")
+    assert landed["status"] == "conflict"
+    assert [each["drops_patch"] for each in landed["choices"]] == [True]
+
+
 def test_the_same_line_outranks_a_look_alike(drift):
     twin = CONFIGURE.replace("configure(", "reconfigure(").replace("find_compiler", "find_linker")
     land(
