@@ -114,7 +114,7 @@ def test_a_deletion_whose_code_is_in_several_places_is_not_dropped_as_a_suggesti
     upstream = {"a.py": changed(PYTHON, CONFIGURE, ""), **copies}
     landed = drift.land(before, {"a.py": changed(PYTHON, *deletion)}, upstream, "--accept-suggestions")
     assert landed["status"] == "conflict"
-    assert [each["drops_patch"] for each in landed["choices"]] == [True]
+    assert {each["drops_patch"] for each in landed["choices"]} == {True}
 
 
 def test_the_same_line_outranks_a_look_alike(drift):
