@@ -28,6 +28,7 @@ _CANNOT_WRITE = re.compile(
 )
 _reading = threading.Lock()  # threads share one pipe to `cat-file`, and would take each other's answers
 
+_FULL_ID = re.compile(r"[0-9a-f]{40}")
 # A repository's own configuration is still read, so what could change a result is pinned here.
 _PINNED = {
     "core.hooksPath": os.devnull,
@@ -135,6 +136,12 @@ class Repository:
         return os.fsdecode(self.run(*arguments, **options)).rstrip("\n")
 
     def find(self, revision: str, kind: str = "commit") -> str | None:
+        if _FULL_ID.fullmatch(revision) and (self.git_dir / "objects").is_dir():  # this starts no process
+            try:
+                with _reading:
+                    return os.fsdecode(self.api.git.get_object_data(f"{revision}^{{{kind}}}")[0])
+            except ValueError:
+                return None
         done = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
         return None if done.returncode else done.stdout.decode().strip()
 

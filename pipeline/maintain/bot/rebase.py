@@ -10,7 +10,7 @@ from pipeline.maintain.commits import log
 from pipeline.maintain.pick.publish import is_marked, marked
 from pipeline.maintain.pick.selection import without_merges
 from pipeline.maintain.stop.choosing import Chooser, Wishes
-from pipeline.patching.land.commits import change_from_commit
+from pipeline.patching.land.commits import changes_from_commits
 from pipeline.patching.land.render import landing_json
 from pipeline.patching.land.series import LandOptions
 from pipeline.patching.resolve.series import land_or_resolve
@@ -40,7 +40,7 @@ def rebase(bot: Bot, pull: Pull, take: tuple[str, ...]) -> Answer:
     landing = land_or_resolve(
         bot.repo,
         base,
-        [change_from_commit(bot.repo, commit.id) for commit in commits],
+        changes_from_commits(bot.repo, (commit.id for commit in commits)),
         LandOptions(committer=committer, choose=Chooser(bot.repo, Wishes(take=take))),
     )
     if landing.commit not in (None, base) and not bot.dry_run:

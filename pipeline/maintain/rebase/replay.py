@@ -13,7 +13,7 @@ from pipeline.maintain.stop.choosing import Chooser
 from pipeline.maintain.stop.decided import Decisions
 from pipeline.maintain.stop.progress import Progress
 from pipeline.patching.changes import Change
-from pipeline.patching.land.commits import change_from_commit
+from pipeline.patching.land.commits import changes_from_commits
 from pipeline.patching.land.results import Landing, PatchResult, Status, Step, UpstreamCommit
 from pipeline.patching.land.series import LandOptions
 from pipeline.project.loading import RESOLUTIONS
@@ -104,9 +104,8 @@ class SeriesReplay:
                 draft.put(file.relative_to(draft.folder).as_posix(), file.read_bytes())
 
         record(self.progress.by_hand)
-        commits = {
-            c.name: change_from_commit(self._repo, str(old[c.name].commit)) for c in changes if c.name in old
-        }
+        ids = {c.name: str(old[c.name].commit) for c in changes if c.name in old}
+        commits = dict(zip(ids, changes_from_commits(self._repo, ids.values()), strict=True))
         base = next((commit.base for commit in commits.values()), None)
         landing = decisions.land(
             onto, changes, lambda c: _as_committed(c, commits[c.name], base) if c.name in old else c
