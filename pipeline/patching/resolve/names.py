@@ -6,6 +6,7 @@ import symtable
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pipeline.patching.land.diff import split_lines
 from pipeline.patching.resolve.frames import Kind
@@ -13,6 +14,7 @@ from pipeline.patching.resolve.language import NAME, Language, code_only
 from pipeline.patching.resolve.merge import Sides
 from pipeline.patching.resolve.place import place_of
 from pipeline.patching.resolve.source import Source
+from pipeline.patching.resolve.syntax import differing_parts, top_level_parts
 
 _NOT_A_TYPE = rb"(?!(?:return|else|case|goto|new|delete|throw|sizeof|if|elif|ifdef|ifndef|undef|const)\b)"
 
@@ -83,6 +85,10 @@ def undefined_without_base(ours: Source, result: Source) -> list[str]:
 
 
 def _python_orphans(ours: bytes, theirs: bytes, result: bytes) -> list[bytes]:
+    # Only a name in a part that changed can have lost its definition, and parts are quicker to read.
+    changed = [_used_and_bound(part) for part in differing_parts(ours, result)]
+    if all(changed) and all(_binds(result, name) for each in changed if each for name in each[0] | each[1]):
+        return []
     found = _unbound(result)
     for side in (ours, theirs):
         known = _unbound(side) if found else None
@@ -90,21 +96,34 @@ def _python_orphans(ours: bytes, theirs: bytes, result: bytes) -> list[bytes]:
     return sorted(name.encode() for name in found or () if b"import *" not in result)
 
 
+def _binds(source: bytes, name: str) -> bool:
+    parts = (_used_and_bound(part) for part in top_level_parts(source) if name.encode() in part)
+    return hasattr(builtins, name) or any(each and name in each[1] for each in parts)
+
+
 def _unbound(source: bytes) -> set[str] | None:
+    if not (names := _used_and_bound(source)):
+        return None
+    return {name for name in names[0] - names[1] if not (name.startswith("__") or hasattr(builtins, name))}
+
+
+@lru_cache(maxsize=64)
+def _used_and_bound(source: bytes) -> tuple[set[str], set[str]] | None:
+    """Global names. None where it is no Python."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tables = [symtable.symtable(source.decode("utf-8-sig", "replace"), "merged", "exec")]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     used: set[str] = set()
-    bound = set(dir(builtins))
+    bound: set[str] = set()
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
             if table is tables[0] or symbol.is_global():
                 is_bound = symbol.is_assigned() or symbol.is_imported()
                 (bound if is_bound else used).add(symbol.get_name())
-    return {name for name in used - bound if not name.startswith("__")}
+    return used, bound
 
 
 def _lost_locals(other: Source, side: Source, result: Source) -> Iterator[bytes]:

@@ -13,8 +13,19 @@ def breaks_syntax(path: str, result: bytes, sound: Sequence[bytes]) -> bool:
     language = language_of(path)
     if language not in (Language.PYTHON, Language.C, Language.CMAKE):
         return False
+    if language is Language.PYTHON and sound and all(map(_compiles, differing_parts(result, sound[0]))):
+        return False
     is_sound = _compiles if language is Language.PYTHON else partial(_is_balanced, language)
     return not is_sound(result) and all(map(is_sound, sound))
+
+
+def top_level_parts(python: bytes) -> list[bytes]:
+    """A cut inside a string gives parts that do not compile, so that the whole must be read."""
+    return re.split(rb"\n\n(?=@|def |class )", python)
+
+
+def differing_parts(one: bytes, other: bytes) -> set[bytes]:
+    return set(top_level_parts(one)) ^ set(top_level_parts(other))
 
 
 def _compiles(content: bytes) -> bool:
