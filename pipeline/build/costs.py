@@ -9,6 +9,7 @@ from statistics import fmean, median
 
 SHIPPED = Path(__file__).with_name("costs.tsv")
 _FILES_BEFORE_AN_ESTIMATE = 20
+_SECONDS_TO_HALF_WEIGHT = 180  # so that the pace follows a machine that gets busy, or idle again
 _HOST_PASS = 0.4  # of a HIP file, where each GPU's pass is 1
 
 
@@ -61,8 +62,9 @@ class Forecast:
         self._pending.pop(cost_name(output), None)
         if not from_cache and output.endswith(".o"):
             self._compiled += 1
-            self._cost += self._costs.of(output)
-            self._spent += seconds_since_last
+            fading = 0.5 ** (seconds_since_last / _SECONDS_TO_HALF_WEIGHT)
+            self._cost = self._cost * fading + self._costs.of(output)
+            self._spent = self._spent * fading + seconds_since_last
 
     def seconds_left(self, steps_left: int) -> float | None:
         """If all of them have to be compiled."""

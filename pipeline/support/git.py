@@ -136,7 +136,7 @@ class Repository:
         return os.fsdecode(self.run(*arguments, **options)).rstrip("\n")
 
     def find(self, revision: str, kind: str = "commit") -> str | None:
-        if _FULL_ID.fullmatch(revision) and (self.git_dir / "objects").is_dir():  # this starts no process
+        if _FULL_ID.fullmatch(revision) and "api" in vars(self):  # its reader spares a process
             try:
                 with _reading:
                     return os.fsdecode(self.api.git.get_object_data(f"{revision}^{{{kind}}}")[0])

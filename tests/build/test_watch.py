@@ -9,12 +9,12 @@ from pipeline.build.watch import BuildWatcher, Progress
 SECONDS = {f"core/{at}.cpp": 2 for at in range(300)} | {f"hip/{at}.hip": 60 for at in range(100)}
 
 
-def shown_while_building(names, built_earlier=(), slowness=1, cached=()):
+def shown_while_building(names, built_earlier=(), slowness=1, cached=(), busy=()):
     shown, now, hits = [], [0], []
     forecast = Forecast(Costs(SECONDS), [f"x.dir/{name}.o" for name in built_earlier])
     watcher = BuildWatcher(Progress(shown.append, forecast, hits.__len__, lambda: now[0]).step)
     for done, name in enumerate(names, 1):
-        now[0] += 0.2 if name in cached else SECONDS.get(name, 30) * slowness
+        now[0] += 0.2 if name in cached else SECONDS.get(name, 30) * (6 if name in busy else slowness)
         hits += [name] * (name in cached)
         step = f"Building object x.dir/{name}.o" if name in SECONDS else f"Generating {name}"
         watcher.read(f"[{done}/{len(names)}] {step}\n")
@@ -26,6 +26,13 @@ def test_the_time_left_weighs_the_files_to_come(slowness, left):
     shown = shown_while_building(list(SECONDS), slowness=slowness)
     assert "left" not in shown[0]
     assert shown[139].endswith(left)
+
+
+def test_the_time_left_forgets_that_the_machine_was_busy():
+    names = list(SECONDS)
+    left = [shown_while_building(names, busy=busy)[260].split("about ")[1] for busy in ((), names[:140])]
+    minutes = [int(each.split()[0]) for each in left]
+    assert minutes[0] <= minutes[1] <= 1.05 * minutes[0]
 
 
 def test_without_a_record_every_step_counts_the_same():
