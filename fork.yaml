@@ -232,6 +232,7 @@ suites:
       - file: atomic_add.py
       - file: fine_grain.py
       - file: training.py
+      - {file: singular_values.py, torch: "==2.6.*"}
   gpu-core:
     gpus: 1
     requirements: *upstream-needs

@@ -30,7 +30,7 @@ def test_the_time_left_weighs_the_files_to_come(slowness, left):
 
 def test_the_time_left_forgets_that_the_machine_was_busy():
     names = list(SECONDS)
-    left = [shown_while_building(names, busy=busy)[260].split("about ")[1] for busy in ((), names[:140])]
+    left = [shown_while_building(names, busy=busy)[329].split("about ")[1] for busy in ((), names[:140])]
     minutes = [int(each.split()[0]) for each in left]
     assert minutes[0] <= minutes[1] <= 1.05 * minutes[0]
 
@@ -64,7 +64,7 @@ def test_a_file_of_gpu_code_costs_more_with_each_gpu():
 
 def test_a_resumed_build_does_not_expect_what_it_has_built():
     names = list(SECONDS)
-    assert shown_while_building(names[300:], names[:300])[49].endswith("about 49 min left")
+    assert shown_while_building(names[300:], names[:300])[49].endswith("about 50 min left")
 
 
 def test_a_rebuild_of_known_files_still_has_an_estimate():
