@@ -10,6 +10,7 @@ from pipeline.patching.land.originals import Originals
 from pipeline.patching.land.tree import REGULAR, File
 from pipeline.patching.patchfile import read_patches
 from pipeline.patching.resolve.choices import choices_for
+from pipeline.patching.resolve.moved import Follower
 from pipeline.patching.resolve.review import review_files
 
 
@@ -36,7 +37,7 @@ def outcome(path, base, theirs, ours, with_base):
     [review] = review_files(originals, change, [land_file(job)])
     if review.lands:
         return review.result.file.content.decode(), ()
-    return None, choices_for(originals, change, [review], {}, None)
+    return None, choices_for(originals, change, [review], Follower(originals.tree, None, {}), None)
 
 
 def merged(path, base, theirs, ours, with_base):
