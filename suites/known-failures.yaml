@@ -26,13 +26,14 @@ failures:
     error: -14 != 0
     test: instructions.Instructions::test_waiting_stream
   - reason: >-
-      rocjitsu 0.2.0 computes thirteen kinds of instruction wrongly; the programs in suites/instructions show each.
+      rocjitsu 0.2.0 computes fourteen kinds of instruction wrongly; the programs in suites/instructions show each.
       These tests pass on a copy of the emulator in which those are corrected.
     torch: "==2.6.*"
     devices: [emulated-mi300x]
     error: AssertionError
     test:
       - instructions.Instructions::test_bit_count
+      - instructions.Instructions::test_buffer_range
       - instructions.Instructions::test_clamped_subtraction
       - instructions.Instructions::test_double_literal
       - instructions.Instructions::test_first_bit

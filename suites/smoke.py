@@ -95,6 +95,11 @@ class Smoke(unittest.TestCase):
         vector = torch.tensor([1 + 2j, 3j])
         self.assertEqual((vector.dot(vector).item(), vector.vdot(vector).item()), (-12 + 4j, 14))
 
+    @unittest.skipUnless(has_set("complex-dot"), "this wheel does not have the set complex-dot")
+    def test_a_sparse_product_heeds_a_conjugate_view(self) -> None:
+        matrix = torch.tensor([[1 + 2j]])
+        self.assertEqual((matrix.to_sparse_csr() @ matrix.conj()).item(), 5)
+
     @unittest.skipUnless(has_feature("rccl"), "this wheel does not say that it has RCCL")
     def test_rccl_is_a_back_end(self) -> None:
         self.assertTrue(torch.distributed.is_nccl_available())

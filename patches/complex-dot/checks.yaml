@@ -1,6 +1,7 @@
 format: 1
 checks:
   - name: calls-cblas
+    patch: through-cblas
     shows: Complex dot products call CBLAS, and no Fortran function whose convention differs between libraries.
     compile:
       probe: probe.cpp
@@ -8,3 +9,11 @@ checks:
       look_at: symbols
       has: [U cblas_cdotu_sub, U cblas_zdotc_sub]
       lacks: ["U [cz]dot[uc]_$"]
+  - name: resolves-conjugates
+    patch: sparse-conjugate
+    shows: The sparse product that stands in for MKL's turns a conjugate view into values.
+    compile:
+      source: aten/src/ATen/native/sparse/SparseCsrTensorMath.cpp
+      flags: [-O0]
+      look_at: symbols
+      has: [U _ZN2at4_ops12resolve_conj]

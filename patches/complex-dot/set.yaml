@@ -1,7 +1,9 @@
 format: 1
 version: 1
-purpose: Dot products of complex tensors on the CPU are right with OpenBLAS, where they were zero.
+purpose: Dot products and sparse products of complex tensors on the CPU are right without MKL.
 category: correctness
 patches:
   - file: through-cblas.patch
+    torch: "==2.6.*"
+  - file: sparse-conjugate.patch
     torch: "==2.6.*"
