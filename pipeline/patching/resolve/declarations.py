@@ -28,14 +28,8 @@ class Declaration(NamedTuple):
 
 
 _NOT_A_TYPE = rb"(?!(?:return|goto|delete|throw|else|case|using|typedef|extern|struct|class|friend)\b)"
-
-
 _TYPE = rb"\s*" + _NOT_A_TYPE + rb"\w[\w:<>, ]*(?<!,)[ *&]+"
-
-
 _STRING_ENTRY = (Sort.ENTRY, rb"""\s*(["'][^"']+["'])\s*(?:,\s*(?:#.*|//.*)?$|:)""")
-
-
 _PATTERNS = {
     Language.PYTHON: [
         (Sort.IMPORT, rb"\s*(?:from\s+\S+\s+)?import\s+\(?([^#)]*)"),
@@ -67,8 +61,6 @@ _PATTERNS = {
     Language.REQUIREMENTS: [(Sort.ENTRY, rb"(\w[\w.-]*)(?![^;#]*;)")],  # not those with a marker
     Language.OTHER: [(Sort.ENTRY, rb'\s+("[^"]+"):')],  # JSON
 }
-
-
 _NAME_ENTRY = re.compile(rb"\s*([A-Za-z_]\w*)\s*(?:=[^,]+)?,?[\s\x01]*$")
 
 
@@ -76,14 +68,8 @@ _NAME_ENTRY = re.compile(rb"\s*([A-Za-z_]\w*)\s*(?:=[^,]+)?,?[\s\x01]*$")
 _WORD_ENTRY = re.compile(
     rb"\s*(?!(?:do|done|then|else|fi|esac)\b)(-D\w+|[a-z][\w:./+-]*)(?:(?:(?<![a-z])=|[=<>]=)\S*)?[\s\\\x01]*$"
 )
-
-
 _NAMED_ITEM = re.compile(rb"- (name|id|func):")
-
-
 _ONE_LINE_FUNCTION = re.compile(_TYPE + rb"[\w:~]+\(.*\)[\w ]*\{.*\}[\s\x01]*$")
-
-
 _CONSTRUCTED = re.compile(_TYPE + rb"(\w+)\(.+\);")
 
 

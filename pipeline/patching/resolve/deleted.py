@@ -10,29 +10,16 @@ from pipeline.patching.land.originals import Baseline
 from pipeline.patching.land.tree import File, Tree, contents
 from pipeline.patching.resolve.language import NAME, Language, code_only, language_of
 from pipeline.patching.resolve.names import defines, names_code, new_code
+from pipeline.patching.work import spend
 from pipeline.support.git import Repository
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*[<"]([^>"]+)', re.MULTILINE)
-
-
 _FILE_IN_CMAKE = re.compile(rb"[\w+-][\w./+-]*\.(?:cmake|c|cc|cpp|cu|hip|h|py)\b")
-
-
 _FROM_IMPORT = re.compile(rb"^\s*from\s+(\.*)([\w.]*)\s+import\s+(\([^)]*|.*)", re.MULTILINE)
-
-
 _IMPORT = re.compile(rb"^\s*import\s+(\w+)", re.MULTILINE)
-
-
 _DOTTED = re.compile(rb"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)+")
-
-
 _MODULE_FILE = re.compile(r"(/__init__)?\.(py|pyi|pyx)(\.in)?$")
-
-
 _WITH_NAMES = (Language.PYTHON, Language.C, Language.CMAKE)
-
-
 _TO_WORDS = bytes(byte if chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(128)).ljust(256)
 
 
@@ -112,10 +99,14 @@ class Deletions:
         changed = [path for path in self._baseline.changed if language_of(path) is language]
         names = {name for name in names if len(name) > 2}
         for name in sorted(names and names & self._old_words(changed)):
-            if not self._is_mentioned(name, language) and not self._is_defined_by_change(name, language):
-                old = (content for _, content in self._baseline.old_contents(changed) if name in content)
-                if any(defines(names_code(content, language), name, language) for content in old):
-                    yield name.decode()
+            old = (content for _, content in self._baseline.old_contents(changed) if name in content)
+            if (
+                not self._is_defined_by_change(name, language)
+                and not self._is_mentioned(name, language, in_own_language=True)
+                and any(defines(names_code(content, language), name, language) for content in old)
+                and not self._is_mentioned(name, language, in_own_language=False)  # data can take gigabytes
+            ):
+                yield name.decode()
 
     def _old_words(self, paths: list[str]) -> set[bytes]:
         seen, words = _vocabulary(self._tree.repo)
@@ -129,23 +120,22 @@ class Deletions:
         files = (file.content for file in self._files.values() if file and name in file.content)
         return any(defines(names_code(content, language), name, language) for content in files)
 
-    def _is_mentioned(self, name: bytes, language: Language) -> bool:
+    def _is_mentioned(self, name: bytes, language: Language, in_own_language: bool) -> bool:
         """In the target's code; in another language, which may generate or bind it, anywhere."""
         pattern = re.compile(rb"\b%s\b" % name)
-        paths = sorted(
-            self._tree.entries,
-            key=lambda path: (language_of(path) is not language, path not in self._baseline.changed),
-        )
         sources = (
             path
-            for path in paths
-            if language_of(path) in _WITH_NAMES or path.endswith((".yaml", ".td", ".proto", ".fbs"))
+            for path in sorted(self._tree.entries, key=lambda path: path not in self._baseline.changed)
+            if (language_of(path) is language) == in_own_language
+            and (language_of(path) in _WITH_NAMES or path.endswith((".yaml", ".td", ".proto", ".fbs")))
         )
-        return any(
-            name in content
-            and pattern.search(names_code(content, language) if language_of(path) is language else content)
-            for path, content in contents(self._tree, sources)
-        )
+        for _, content in contents(self._tree, sources):
+            spend(0 if in_own_language else len(content) // 16)
+            if name in content and pattern.search(
+                names_code(content, language) if in_own_language else content
+            ):
+                return True
+        return False
 
     def _paths(self) -> Iterator[str]:
         yield from (path for path, file in self._files.items() if file)

@@ -14,14 +14,8 @@ Words = list[bytes]
 PLATFORM = re.compile(
     rb"(?<![A-Za-z])(?i:rocm|hip(?:cc)?|amd(?:gpu|gcn)?)(?![a-z])|(?<=[a-z])(?:Rocm|ROCm|Hip|HIP|AMD)(?![a-z])"
 )
-
-
 _FIRST_BRANCHES = {b"if", b"ifdef", b"ifndef", b"ifeq", b"ifneq"}
-
-
 _LATER_BRANCHES = {b"elif", b"elseif", b"elifdef", b"elifndef", b"else"}
-
-
 _OTHER_CONDITIONS = {
     b"for",
     b"foreach",
@@ -34,32 +28,14 @@ _OTHER_CONDITIONS = {
     b"catch",
     b"finally",
 }
-
-
 _CONTROL = _FIRST_BRANCHES | _LATER_BRANCHES | _OTHER_CONDITIONS
-
-
 _DEFINERS = {b"def", b"cdef", b"cpdef", b"class", b"function", b"macro", b"define"}
-
-
 _TYPES = {b"struct", b"class", b"union", b"enum"}
-
-
 _PARTS_OF_TYPES = {b"int", b"long", b"short", b"char", b"double", b"const"}
-
-
 _NOT_A_FUNCTION = {b"noexcept", b"decltype", b"__attribute__", b"throw", b"alignas"}
-
-
 _FILLERS = {b"(", b")", b"{", b":", b";", b"then", b"do", b"defined", b"[", b"]", b"[[", b"]]", b"if"}
-
-
 _NEGATIONS = {b"!", b"not", b"NOT"}
-
-
 _CONNECTIVES = {b"&&", b"||", b"and", b"or", b"AND", b"OR"}
-
-
 _KEY = re.compile(rb"""\s*(["']?[\w./-]+["']?)\s*:(?:\s|$)""")
 
 

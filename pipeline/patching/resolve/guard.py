@@ -38,8 +38,6 @@ from pipeline.patching.resolve.source import INDENTED, TELLING, Source, Span, ar
 from pipeline.patching.work import spend
 
 _MAY_REPEAT = re.compile(rb"overload|\.(setter|getter|deleter|register)|def _\(")
-
-
 AS_GIT_WOULD = (Step.THREE_WAY, Step.CONTEXT)
 
 

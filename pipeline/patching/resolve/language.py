@@ -5,20 +5,10 @@ from enum import Enum, auto
 from functools import lru_cache
 
 _DOUBLE = rb'"(?:\\.|[^"\\\n])*"'
-
-
 _SINGLE = rb"'(?:\\.|[^'\\\n])*'"
-
-
 _TRIPLE = rb'"""(?:\\.|[^\\])*?"""' + rb"|'''(?:\\.|[^\\])*?'''"
-
-
 _LONG_DOUBLE = rb'"(?:\\.|[^"\\])*"'
-
-
 _QUOTED_IN_PROSE = _DOUBLE + rb"|(?<!\w)'[^'\n]*'"
-
-
 _HERE_DOCUMENT = rb"""(?<!<)<<-?[ ]*['"]?(?P<end>[A-Za-z_]\w*).*?\n[ \t]*(?P=end)(?=\r?\n|\Z)"""
 
 
@@ -49,8 +39,6 @@ _NAMES = {
     Language.MAKE: r".*\.(mk|mak)|(.*\.|GNU)?[Mm]akefile(\..*)?",
     Language.REQUIREMENTS: r".*(requirements|constraints).*\.txt",
 }
-
-
 _COMMENTS_AND_STRINGS = {
     language: re.compile(b"|".join(choices), re.DOTALL)
     for language, choices in {
@@ -69,16 +57,12 @@ _COMMENTS_AND_STRINGS = {
         Language.OTHER: [rb"(?<!\S)(?:#|//)(?P<comment>(?!\S)[^\n]*)", _QUOTED_IN_PROSE],
     }.items()
 }
-
-
 _CODE_WORD = re.compile(
     rb"\x01+|\w*\x02+"
     rb"|\.?\d(?:[eEpP][-+]|[\w.'])*"  # 1e-3 and 6.4.1 are one word each
     rb"|(?<=define )\w+\(|[\w\x80-\xff]+"  # a space after a macro's name changes its meaning
     rb"|(?:<<|>>|\*\*|//|[-+*/%&|^<>=!:])=|&&|\|\||\+\+|--|->|::|\*\*|//|<<|\S"
 )
-
-
 _WORDS = {
     Language.PYTHON: _CODE_WORD,
     Language.C: _CODE_WORD,
@@ -86,17 +70,9 @@ _WORDS = {
     Language.SHELL: re.compile(rb";+|[^\s;]+"),
     Language.YAML: re.compile(rb"[][,]|[^][\s,]+"),
 }
-
-
 _ANY_WORD = re.compile(rb"\S+")
-
-
 _AS_COMMENT = bytes(byte if byte in b" \t\r\n" else COMMENT[0] for byte in range(256))
-
-
 _AS_STRING = bytes(byte if byte in b"\r\n" else STRING[0] for byte in range(256))
-
-
 _AS_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 
 

@@ -17,11 +17,7 @@ from pipeline.patching.resolve.source import Source
 from pipeline.patching.resolve.syntax import differing_parts, top_level_parts
 
 _NOT_A_TYPE = rb"(?!(?:return|else|case|goto|new|delete|throw|sizeof|if|elif|ifdef|ifndef|undef|const)\b)"
-
-
 _VARIABLE = re.compile(rb"(?<![\w.:>])[A-Za-z_]\w*(?![\w(:<])")
-
-
 _DEFINES = {
     Language.PYTHON: rb"\b(?:def|class|as)\s+NAME\b|\bNAME\s*(?::[^=\n]+)?=(?!=)|^\s*NAME\s*:\s*\w",
     Language.C: (

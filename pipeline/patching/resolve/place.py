@@ -16,38 +16,20 @@ Place = tuple[Frame, ...]  # the outermost first
 
 
 EXIT = re.compile(rb"\s*\b(return|break|continue|raise|throw|goto|exit)\b")
-
-
 _BRACELESS = re.compile(rb"[\s}]*((else\s+)?if|for|while)\s*(constexpr\s*)?\(.*\)|[\s}]*else", re.DOTALL)
-
-
 _LABEL = re.compile(rb"\s*(case\b.*|default|public|private|protected)\s*:[\s{\x01]*")
-
-
 _VISIBILITY = re.compile(rb"\b(?:PUBLIC|PRIVATE|INTERFACE)\b")
-
-
 _PREFIX = re.compile(rb"\s*(template.*>|#\s*pragma\s+(unroll|nounroll|omp)\b.*|__launch_bounds__.*\))\s*")
-
-
 LATER_BRANCH = re.compile(rb"\s*(elif|else|except|finally)\b")
-
-
 _NEVER_ON_ROCM = re.compile(
     rb"(^|, )(0|False|false|FALSE|!(USE_ROCM|__HIP\w*|torch \. version \. hip))($|, )"
 )
-
-
 _SWITCHED_OFF = re.compile(rb"(?i)(&&|\band) (0|false|off)$|^(0|false|off) (&&|and\b)")
-
-
 _NAMES_A_SYSTEM = re.compile(PLATFORM.pattern + rb"|WIN32|MSVC|_MSC_VER|APPLE")
 
 
 # Wheels are built for Linux, so a line that upstream has put under one of these runs as it did.
 _ALWAYS_TRUE = (b"UNIX", b"LINUX", b"__linux__")
-
-
 _JUMP_TARGET = re.compile(rb"\s*(case\b.*|\w+)\s*:(?!:)")
 _SCRIPTS = (Language.SHELL, Language.CMAKE)
 

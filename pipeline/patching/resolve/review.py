@@ -178,7 +178,11 @@ def _without_deleted_names(
     base = originals.baseline(change) if has_new_code(job.path, ours, file.content) else None
     if not base or not base.changed:
         return review
-    if (name := Deletions(originals.tree, base, files).used_by(job.path, ours, file.content)) is None:
+    try:
+        name = Deletions(originals.tree, base, files).used_by(job.path, ours, file.content)
+    except TooMuchWork:  # git's word stands
+        return review
+    if name is None:
         return review
     finding = Finding(f"it uses {name}, which the patch's base has and upstream does not", True)
     advice = f"Rewrite the patch without {name}, or land the commit that adds it first."

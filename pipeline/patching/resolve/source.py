@@ -23,8 +23,6 @@ END_OF_STATEMENT = b"\n"
 OPENERS, CLOSERS = (b"(", b"[", b"{"), (b")", b"]", b"}")
 _ONE_QUOTE = bytes.maketrans(b"'", b'"')
 _PIECE = re.compile(rb"\w+|\S")
-
-
 _KEYWORDS = {
     Language.C: rb"^[ \t]*#[ \t]*(?:(?P<open>if)|(?P<branch>el)|(?P<close>endif))",
     Language.CMAKE: rb"(?i)^[ \t]*(?:(?P<open>if|foreach|while|function|macro|block)|(?P<branch>else(?:if)?)"
@@ -34,11 +32,7 @@ _KEYWORDS = {
     rb"|^[ \t]*(?P<pattern>[^\s()][^()\n]*)\)",
     Language.MAKE: rb"^[ ]*(?:(?P<open>ifn?eq|ifn?def|define)|(?P<branch>else)|(?P<close>endif|endef))\b",
 }
-
-
 _BRACKETED = (Language.PYTHON, Language.C, Language.CMAKE, Language.SHELL)
-
-
 INDENTED = (Language.PYTHON, Language.YAML, Language.MAKE, Language.OTHER)
 
 
