@@ -272,6 +272,18 @@ def test_verify_compiles_only_what_the_series_touches(site):
     assert "\x1b" not in error
 
 
+def test_a_rebase_takes_a_choice_only_if_it_compiles(site):
+    path = "c10/core/answer.cpp"
+    text = (site.upstream / path).read_text()
+    for tag, signature in ("v2.6.1", "answer() noexcept(missing) {"), ("v2.6.2", "answer() noexcept {"):
+        commit(site.upstream, {path: text.replace("answer() {", signature)})
+        git(site.upstream, "tag", tag)
+    rebase = ("rebase", "--dry-run", "--try", ":compile", "--onto")
+    assert site.run(*rebase, "v2.6.1", code=3).json["results"][0]["patches"][0]["status"] == "conflict"
+    [patch] = site.run(*rebase, "v2.6.2").json["results"][0]["patches"]
+    assert (patch["step"], patch["choice"]) == ("evidence", "merged")
+
+
 def test_a_failed_check_stops_the_build_before_the_compile(site):
     checks = (
         "format: 1\nchecks:\n  - {name: never, shows: Nothing., command: [grep, -q, absent, other.cpp]}\n"

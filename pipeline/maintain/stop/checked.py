@@ -88,7 +88,8 @@ def check_that_turns(project: Project, fork: Fork, patch: str, parent: str, comm
 
 def touched_files_compile(project: Project, fork: Fork, commit: str) -> bool:
     from pipeline.build.request import Request
+    from pipeline.build.target import choose_archs
     from pipeline.build.touched import compile_touched
 
-    request = Request(fork.line_name, fork.line, fork.line.archs or project.config.matrix.archs[0])
+    request = Request(fork.line_name, fork.line, choose_archs([], fork.line), profile="quick")
     return not compile_touched(project, replace(fork, commit=commit), request).errors
