@@ -123,7 +123,7 @@ def verification_of(
         runs.setdefault((check.set, check.name), []).append(check)
     for each in declared:
         name = each.set_name, each.check.name
-        runs[name] = [check for check in runs.get(name, ()) if check.is_of(each)] or [_outdated(each)]
+        runs[name] = [check for check in runs.get(name, ()) if check.is_of(each)] or [not_run(each, OUTDATED)]
     return replace(found[0], checks=tuple(map(_most_telling, runs.values())))
 
 
@@ -133,8 +133,8 @@ def _most_telling(runs: Sequence[CheckResult]) -> CheckResult:
     )
 
 
-def _outdated(declared: Declared) -> CheckResult:
-    check, nothing = declared.check, Observation(Verdict.NOT_RUN, OUTDATED)
+def not_run(declared: Declared, reason: str) -> CheckResult:
+    check, nothing = declared.check, Observation(Verdict.NOT_RUN, reason)
     return CheckResult(
         set=declared.set_name,
         name=check.name,
@@ -144,7 +144,7 @@ def _outdated(declared: Declared) -> CheckResult:
         base=nothing,
         fork=nothing,
         conclusion=Conclusion.NOT_RUN,
-        explanation=OUTDATED,
+        explanation=reason,
         needs_device=bool(check.launch),
     )
 

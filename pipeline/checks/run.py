@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pipeline.checks.declared import Declared, declared_checks
 from pipeline.checks.observe import OWN_PYTHON, Observer, Runner
-from pipeline.checks.results import CheckResult, Conclusion, Observation, Verdict, Verification
+from pipeline.checks.results import CheckResult, Conclusion, Observation, Verdict, Verification, not_run
 from pipeline.checks.trees import Side, sides_of
 from pipeline.fork.selection import patch_name
 from pipeline.fork.series import Fork
@@ -154,19 +154,13 @@ def _conclude(declared: Declared, base: Observation, fork: Observation, device: 
     if fork.broken and base.verdict != Verdict.NOT_RUN:  # only the series can have broken it
         fork = replace(fork, verdict=Verdict.FAIL)
     conclusion, explanation = _judge(declared, base, fork)
-    check = declared.check
-    emulated = bool(check.launch and device and device.emulated)
-    return CheckResult(
-        set=declared.set_name,
-        name=check.name,
-        shows=check.shows,
-        patch=f"{declared.set_name}/{check.patch}" if check.patch else "",
-        toolchain=declared.toolchain,
+    emulated = bool(declared.check.launch and device and device.emulated)
+    return replace(
+        not_run(declared, ""),
         base=base,
         fork=fork,
         conclusion=conclusion,
         explanation=explanation + (" (emulated)" if emulated and conclusion != Conclusion.NOT_RUN else ""),
-        needs_device=bool(check.launch),
         emulated=emulated,
         definition=declared.key,
     )
