@@ -16,4 +16,4 @@ checks:
       source: aten/src/ATen/native/sparse/SparseCsrTensorMath.cpp
       flags: [-O0]
       look_at: symbols
-      has: [U _ZN2at4_ops12resolve_conj]
+      has: ["U at::_ops::resolve_conj::call"]

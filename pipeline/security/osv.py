@@ -62,7 +62,10 @@ class _Affected(_Part, frozen=True):
 
     def is_about(self, package: str) -> bool:
         name = canonicalize_name(self.package.name)
-        return (self.package.ecosystem, name) == (ECOSYSTEM, canonicalize_name(package))
+        return (self.package.ecosystem.strip().lower(), name) == (
+            ECOSYSTEM.lower(),
+            canonicalize_name(package),
+        )
 
     def includes(self, version: Version) -> bool:
         """What names only commits, or a version that is none, rules nothing out."""

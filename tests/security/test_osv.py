@@ -40,7 +40,7 @@ def test_listed_versions_packages_and_ranges_of_commits():
         record("A", "introduced 0, last_affected 2.6.0-NA", versions=["2.6", "none"]),
         record("B", "introduced 0, fixed abcdef", kind="GIT"),
         record("C", package={"ecosystem": "npm", "name": "torch"}),
-        record("D", package={"ecosystem": "PyPI", "name": "Torch_Vision"}),
+        record("D", package={"ecosystem": "pypi", "name": "Torch_Vision"}),
     )
     assert (odd.lists("torch", "2.6.0"), odd.lists("torch", "2.7.0")) == (True, False)
     assert commits.lists("torch", "2.6.0")
