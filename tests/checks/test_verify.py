@@ -172,11 +172,11 @@ def test_a_check_compiles_again_only_when_what_it_includes_has_changed(tmp_path)
 
 
 def test_a_verdict_counts_only_for_the_files_that_the_check_could_read(shop):
-    write_files(shop.root, {"patches/shared/wanted": "rocm", "outside/linked": "True"})
+    write_files(shop.root, {"patches/common/wanted": "rocm", "outside/linked": "True"})
     shop.file("linked").symlink_to("../../outside/linked")
-    test = 'grep "$(cat $TORCHFORK_SET/../shared/wanted)" setup.py | grep -qf $TORCHFORK_SET/linked'
+    test = 'grep "$(cat $TORCHFORK_SET/../common/wanted)" setup.py | grep -qf $TORCHFORK_SET/linked'
     declare(shop.root, f"command: [sh, -c, '{test}']")
-    for path, content in {"patches/shared/wanted": "rocm", "outside/linked": "True"}.items():
+    for path, content in {"patches/common/wanted": "rocm", "outside/linked": "True"}.items():
         assert verdicts(shop.run("verify")) == [("fail", "pass", "works")]
         write_files(shop.root, {path: "absent"})
         assert verdicts(shop.run("verify", code=1)) == [("fail", "fail", "failed")]
