@@ -6,12 +6,11 @@ from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
 from pipeline.cli.stop_options import add_stop_options, resumes, wishes_from
-from pipeline.maintain.commits import find_upstream_copy
 from pipeline.maintain.stop.choosing import NO_WISHES, Chooser
+from pipeline.maintain.upstream_copy import land_with_history
 from pipeline.patching.land.render import landing_json, landing_text
 from pipeline.patching.land.series import LandOptions, land_exactly
 from pipeline.patching.patchfile import read_series, tree_of
-from pipeline.patching.resolve.series import SeriesContext, land_or_resolve
 from pipeline.support.branches import check_branch, move_branch, user_identity
 from pipeline.support.errors import BadInput, Conflict
 from pipeline.support.git import Repository
@@ -51,11 +50,8 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.strict:
         landing = land_exactly(repo, base, changes, options)
     else:
-        context = SeriesContext(
-            found_upstream=lambda each: find_upstream_copy(repo, base, each.base, each, (), repo)
-        )
         options = replace(options, choose=Chooser(repo, wishes_from(arguments)))
-        landing = land_or_resolve(repo, base, changes, options, context)
+        landing = land_with_history(repo, base, changes, options)
     if landing.commit and arguments.branch:
         move_branch(repo, arguments.branch, landing.commit)
     data = {"results": [landing_json(landing, onto, repo)]}

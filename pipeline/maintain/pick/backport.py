@@ -6,17 +6,18 @@ from itertools import pairwise
 
 from msgspec import structs
 
-from pipeline.maintain.commits import Commit, earlier_picks, find_revert, find_upstream_copy
+from pipeline.maintain.commits import Commit, find_revert, held_commits
 from pipeline.maintain.pick.prerequisites import Prerequisites, find_prerequisites
 from pipeline.maintain.pick.selection import Selection, picked_change
 from pipeline.maintain.pick.targets import PickBranch
 from pipeline.maintain.stop.choosing import NO_WISHES, Chooser, Wishes
+from pipeline.maintain.upstream_copy import land_with_history
 from pipeline.patching.changes import Change
 from pipeline.patching.land.commits import files_between
 from pipeline.patching.land.results import Choice, Landing, PatchResult, Status, Step, UpstreamCommit
 from pipeline.patching.land.series import LandOptions
 from pipeline.patching.resolve.choices import MOST_CHOICES
-from pipeline.patching.resolve.series import SeriesContext, land_or_resolve, try_to_land
+from pipeline.patching.resolve.series import try_to_land
 from pipeline.support.console import abbreviated_list
 from pipeline.support.git import Identity, Repository
 
@@ -48,7 +49,7 @@ class Backport:
 
 def backport(repo: Repository, selection: Selection, target: PickBranch, options: PickOptions) -> Backport:
     changes = tuple(picked_change(repo, commit, selection.mainline) for commit in selection.commits)
-    copies = earlier_picks(repo, target.commit, [commit.id for commit in selection.commits])
+    copies = held_commits(repo, target.commit, selection.commits)
     recorded = _recorded(repo, selection.commits, copies, target.commit)
     undone = _undone(repo, target.commit, [change for change in changes if change.commit in recorded])
     present = {commit: copy for commit, copy in recorded.items() if commit not in undone}
@@ -104,12 +105,8 @@ def _recorded(
     repo: Repository, commits: Sequence[Commit], copies: Mapping[str, Commit], target: str
 ) -> dict[str, Commit]:
     """The commits that the target's history holds, as themselves or as copies, and has not reverted."""
-    held = {}
-    for commit in commits:
-        copy = copies.get(commit.id) or (commit if repo.is_ancestor(commit.id, target) else None)
-        if copy and not find_revert(repo, copy, target):
-            held[commit.id] = copy
-    return held
+    held = {commit.id: copies[commit.id] for commit in commits if commit.id in copies}
+    return {name: copy for name, copy in held.items() if not find_revert(repo, copy, target)}
 
 
 def _undone(repo: Repository, target: str, recorded: Sequence[Change]) -> list[str]:
@@ -137,15 +134,8 @@ def _land_absent(
     options: PickOptions,
 ) -> Landing:
     absent = [change for change in changes if change.commit not in present]
-    landing = _as_squashed(repo, onto, absent) or land_or_resolve(
-        repo,
-        onto,
-        absent,
-        LandOptions(committer=options.committer, choose=Chooser(repo, options.wishes)),
-        SeriesContext(
-            found_upstream=lambda change: find_upstream_copy(repo, onto, change.base, change, (), repo)
-        ),
-    )
+    how = LandOptions(committer=options.committer, choose=Chooser(repo, options.wishes))
+    landing = _as_squashed(repo, onto, absent) or land_with_history(repo, onto, absent, how)
     others = iter(landing.patches)
     patches = [
         _upstreamed(change, present[str(change.commit)]) if change.commit in present else next(others)

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.fork.source import Base
-from pipeline.maintain.commits import find_upstream_copy
+from pipeline.maintain.upstream_copy import find_upstream_copy
 from pipeline.patching.changes import Change
 from pipeline.patching.land.history import History
 from pipeline.patching.land.results import PatchResult, UpstreamCommit
@@ -29,9 +29,9 @@ class UpstreamHistory:
 
     def find(self, shared: Repository, change: Change, origins: Sequence[str]) -> UpstreamCommit | None:
         """The commit of the new base that is this change."""
-        if not self.repo:
+        if not self._history:
             return None
-        return find_upstream_copy(self.repo, self._new.commit, self._since, change, origins, shared)
+        return find_upstream_copy(self._history, self._new.commit, self._since, change, origins, shared)
 
     @property
     def _since(self) -> str | None:

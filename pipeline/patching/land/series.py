@@ -52,6 +52,7 @@ class LandOptions:
     explain: bool = True  # look up the commits behind a conflict or an upstreamed patch
     upstream_commits: Callable[[PatchResult], tuple[UpstreamCommit, ...]] | None = None  # for a shallow base
     choose: Choose | None = None
+    history: History | None = None  # where the caller reads it too
 
 
 DEFAULTS, UNEXPLAINED = LandOptions(), LandOptions(explain=False)
@@ -195,7 +196,7 @@ def _explained(
     tree: Tree, tried: Iterable[tuple[Change, PatchResult]], commits: list[str], options: LandOptions
 ) -> list[PatchResult]:
     """Each result with its commit, or with the commits that explain why it has none."""
-    history, tip, ids = History(tree.repo), tree.commit, iter(commits)
+    history, tip, ids = options.history or History(tree.repo), tree.commit, iter(commits)
     patches, names = [], dict[str, str]()
     for change, result in tried:
         if result.status in _COMMITTED:

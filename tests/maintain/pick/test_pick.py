@@ -87,6 +87,31 @@ def test_a_repeat_is_harmless_even_after_the_target_moved_on(clone, pick):
     assert result["patches"][1]["upstream_commits"][0]["id"] == clone.git("rev-parse", "release/2.1~1")
 
 
+def test_a_commit_that_the_target_has_built_on_is_upstreamed(clone, pick):
+    fix = clone.edit("release/2.1", "Fix it", v5="fixed")
+    tip = clone.edit("release/2.1", "Fix it", v5="adapted")
+    [result] = pick(fix, "--onto", "release/2.1").json["results"]
+    assert (result["commit"], result["patches"][0]["upstream_commits"][0]["id"]) == (tip, fix)
+
+
+def test_what_the_source_branch_has_picked_is_not_taken_for_the_targets(clone, pick):
+    fix = clone.edit("main", "Fix it", v5="fixed")
+    note = clone.edit("main", f"More\n\n(cherry picked from commit {fix})", v30="more")
+    assert statuses(pick(fix, note, "--onto", "release/2.1").json["results"][0]) == ["applied", "applied"]
+
+
+def test_a_stop_names_only_commits_that_changed_the_file_in_dispute(clone, pick):
+    clone.commit("main", {"other.py": "v5 = 5\n"})
+    clone.git("branch", "-f", "release/2.1", "main")
+    cause = clone.commit("release/2.1", {"other.py": "v5 = release_only\n"})
+    clone.edit("release/2.1", v30="release_only")
+    clone.commit("release/2.1", {FILE: clone.git("show", f"release/2.1:{FILE}") + "\nv5 = release_only\n"})
+    edited = clone.git("show", f"main:{FILE}").replace("v12 = 12", "v12 = fixed") + "\n"
+    fix = clone.commit("main", {"other.py": "v5 = fixed\n", FILE: edited})
+    [patch] = pick(fix, "--onto", "release/2.1").json["results"][0]["patches"]
+    assert [each["id"] for each in patch["upstream_commits"]] == [cause]
+
+
 def test_a_repeat_of_a_change_and_its_undoing_adds_nothing(clone, pick):
     commits = clone.edit("main", v5="trial"), clone.edit("main", v5="5")
     tip = pick(*commits, "--onto", "release/2.1", "--branch", "{target}").json["results"][0]["commit"]
