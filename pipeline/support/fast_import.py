@@ -57,18 +57,16 @@ class FastImport:
             write(b"%s %s\n" % (f"M {entry[0]} {entry[1]}".encode() if entry else b"D", _quoted(path)))
         write(b"\nget-mark :%d\n" % self._marks)
 
-    def finish(self, *, quickly: bool = False) -> list[str]:
-        """The commits' ids, in order. `quickly` compresses less, for a whole source tree.
-
-        To write more afterwards, call `start_from`.
-        """
+    def finish(self) -> list[str]:
+        """The commits' ids, in order. To write more afterwards, call `start_from`."""
         if not self._marks:
             return []
         self._spool.write(b"reset %s\n\ndone\n" % _REF)
         self._spool.seek(0)
         # On a file system that ignores case, a.h and A.h would otherwise be taken for one file.
-        settings = ["-c", "core.ignoreCase=false", *(["-c", "pack.compression=1"] if quickly else [])]
-        options = ["--quiet", "--done", "--date-format=raw-permissive", *(["--depth=0"] if quickly else [])]
+        settings = ["-c", "core.ignoreCase=false", "-c", "pack.compression=1"]
+        # Its only deltas are against the blob before, which is seldom of the same file.
+        options = ["--quiet", "--done", "--date-format=raw-permissive", "--depth=0"]
         commits = self._repo.text(*settings, "fast-import", *options, stdin=self._spool).split()
         self._spool.seek(0)
         self._spool.truncate()

@@ -264,6 +264,7 @@ def _execute(
     runner.user_settings = user_settings
     source = stdin if given is None else subprocess.PIPE
     command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments]
+    env = {"GIT_FLUSH": "0", **(env or {})}  # or git writes each record by itself
     started = runner.execute(
         command, env=env, istream=source, as_process=True
     )  # kills git when it is dropped

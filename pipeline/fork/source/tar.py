@@ -27,7 +27,7 @@ def tree_of_tarball(repo: Repository, tarball: Path, origin: str) -> str:
             raise BadInput(f"{origin} holds no files.", "Give a tarball of PyTorch's source.")
         wrapped = len({path[0] for path in entries}) == 1 and all(len(path) > 1 for path in entries)
         writer.commit(b"", {"/".join(path[wrapped:]): entry for path, entry in entries.items()})
-        return repo.resolve(writer.finish(quickly=True)[0], "tree")
+        return repo.resolve(writer.finish()[0], "tree")
 
 
 def _write_blobs(tarball: Path, writer: FastImport, origin: str) -> _Entries:

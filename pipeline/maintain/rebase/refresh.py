@@ -11,7 +11,7 @@ from pipeline.maintain.forks import Forks, by_patch, content_of
 from pipeline.maintain.rebase.replay import ReplayedSeries
 from pipeline.maintain.variants import Edit, make_edits, split
 from pipeline.patching.land.results import UPSTREAM_HAS_IT, PatchResult, Status, Step
-from pipeline.patching.patchfile import format_patch
+from pipeline.patching.patchfile.writer import format_patches
 from pipeline.project.draft import Draft, Slot
 from pipeline.project.fork_yaml import Line
 from pipeline.project.ranges import (
@@ -61,7 +61,7 @@ def refresh(
 ) -> None:
     draft, results = forks.draft, by_patch(replayed.fork)
     others = draft.other_lines(line_name)
-    edits = []
+    outdated: list[tuple[Slot, dict[str, str]]] = []
     for name, slot in forks.slots(replayed.fork).items():
         landed = results[name]
         if all(map(_is_upstream_for_sure, landed)):
@@ -73,11 +73,11 @@ def refresh(
             reason = next((reasons[each.name] for each in landed if each.name in reasons), "")
             _leave_out(draft, line_name, old, slot, reason)
         elif not all(each.status == Status.APPLIED and each.portable for each in landed):
-            repo = replayed.fork.repo
-            files = (
-                format_patch(repo, each.commit, replayed.bases[each.name]) for each in landed if each.commit
+            outdated.append(
+                (slot, {each.commit: replayed.bases[each.name] for each in landed if each.commit})
             )
-            edits.append(Edit(slot, b"".join(files)))
+    files = format_patches(replayed.fork.repo, {k: v for _, each in outdated for k, v in each.items()})
+    edits = [Edit(slot, b"".join(files[commit] for commit in bases)) for slot, bases in outdated]
     if edits:
         untried = {name for name, line in others.items() if not is_at_hand(line.source, draft.project.root)}
         for edit in edits:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from io import BytesIO
 from typing import NamedTuple
 
@@ -191,6 +192,7 @@ def hunks_of(
     return tuple(hunk_of(old, new, group, context) for group in groups)
 
 
+@lru_cache(maxsize=32)  # each choice at a stop shows the same patch
 def hunks_between(old: bytes, new: bytes) -> tuple[Hunk, ...]:
     old_lines, new_lines = split_lines(old), split_lines(new)
     return hunks_of(old_lines, new_lines, edits(old_lines, new_lines))

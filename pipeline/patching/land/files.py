@@ -230,6 +230,8 @@ def _misfit(hunks: Sequence[Hunk], fits: Sequence[list[Fit]]) -> str:
 
 def merge_with_git(ours: bytes, base: bytes, theirs: bytes) -> tuple[bytes, bool]:
     """The merged file, and whether it is free of conflicts."""
+    if ours == base:
+        return theirs, True
     lines = split_lines(ours)
     old, new = (
         b"".join(in_endings_of(lines, split_lines(base), split_lines(each))) for each in (base, theirs)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import accumulate, product
+from itertools import accumulate, product, repeat
 from typing import Any, NamedTuple, TypeVar
 
 from pipeline.patching.changes import Hunk
@@ -183,7 +183,9 @@ def apply_fits(lines: Lines, hunks: Sequence[Hunk], fits: Sequence[list[Fit]]) -
 
 def join_lines(lines: Lines) -> bytes:
     """A line that was its file's last may now have others below it."""
-    ending = b"\r\n" if lines and lines[0].endswith(b"\r\n") else b"\n"
+    if all(map(bytes.endswith, lines[:-1], repeat(b"\n"))):
+        return b"".join(lines)
+    ending = b"\r\n" if lines[0].endswith(b"\r\n") else b"\n"
     return b"".join([*(line if line.endswith(b"\n") else line + ending for line in lines[:-1]), *lines[-1:]])
 
 
@@ -199,7 +201,6 @@ def in_endings_of(ours: Lines, base: Lines, lines: Lines) -> Lines:
 
 def _ending(lines: Lines) -> bytes | None:
     text = b"".join(lines)
-    feeds, pairs = text.count(b"\n"), text.count(b"\r\n")
-    if not feeds or 0 < pairs < feeds:
-        return None
-    return b"\r\n" if pairs else b"\n"
+    if b"\r" not in text or not (pairs := text.count(b"\r\n")):
+        return b"\n" if b"\n" in text else None
+    return b"\r\n" if pairs == text.count(b"\n") else None

@@ -150,6 +150,8 @@ def record_resolution(
 def replay(folder: Path, originals: Originals, change: Change) -> list[FileResult] | None:
     """`change` with a recorded resolution, if it conflicts here as it did when that was recorded."""
     tree = originals.tree
+    if not folder.is_dir():  # the key takes a diff
+        return None
     for record in map(_load, sorted(folder.glob(f"{_key(originals, change)}-*.yaml"))):
         if not all(_holds(pin, tree) for pin in record.upstream):
             continue

@@ -119,7 +119,7 @@ def contents(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
 
 def read_blobs(repo: Repository, blobs: Iterable[str]) -> Iterator[bytes]:
     """A blob that the repository lacks reads as empty. Batches grow, since most searches end early."""
-    remaining, size = iter(blobs), 50
+    remaining, size = iter(blobs), 250
     while batch := list(islice(remaining, size)):
         output = repo.run("cat-file", "--batch=%(objectsize)", "--buffer", stdin="\n".join(batch).encode())
         position, size = 0, min(size * 4, 1000)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from email.utils import format_datetime
@@ -61,17 +62,37 @@ def read_commit(repository: Repository, commit: str) -> CommitText:
 def format_patch(repository: Repository, commit: str, base: str | None = None, message: str = "") -> bytes:
     """`commit` against its first parent. `base` is recorded as the upstream commit that it was made for."""
     text = read_commit(repository, commit)
+    return _patch(
+        commit, replace(text, message=message or text.message), _diffs(repository, [commit])[0], base
+    )
+
+
+def format_patches(repository: Repository, bases: Mapping[str, str]) -> dict[str, bytes]:
+    """As `format_patch` for each commit and its base, with one run of git."""
+    diffs = zip(bases, _diffs(repository, bases), strict=True)
+    return {
+        commit: _patch(commit, read_commit(repository, commit), diff, bases[commit]) for commit, diff in diffs
+    }
+
+
+def _diffs(repository: Repository, commits: Iterable[str]) -> list[bytes]:
     settings = {"GIT_CONFIG_COUNT": str(len(_SETTINGS))}
     for number, (key, value) in enumerate(_SETTINGS.items()):
         settings |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    sides = (text.parents[0], commit) if text.parents else ("--root", "--no-commit-id", commit)
-    diff = repository.run("diff-tree", "-r", "--patch", *_DIFF_OPTIONS, *sides, env=settings)
+    # Git copies a line that names no commit, and no line of a diff starts with this sign.
+    asked = "".join(f"{repository.resolve(commit)}\n=\n" for commit in commits).encode()
+    options = ("--stdin", "--root", "--no-commit-id", "--diff-merges=first-parent", "-r", "--patch")
+    output = repository.run("diff-tree", *options, *_DIFF_OPTIONS, stdin=asked, env=settings)
+    return re.split(rb"(?m)^=\n", output)[:-1]
+
+
+def _patch(commit: str, text: CommitText, diff: bytes, base: str | None) -> bytes:
     if not diff:
         raise BadInput(
             f"The commit {commit[:12]} changes no file, so it cannot be a patch.", "Drop it from the branch."
         )
     footer = f"\nbase-commit: {base}\n".encode() if base else b""
-    return _head(replace(text, message=message or text.message)) + diff + footer + _SIGNATURE
+    return _head(text) + diff + footer + _SIGNATURE
 
 
 def safe_for_git_am(message: bytes) -> bytes:

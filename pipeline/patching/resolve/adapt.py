@@ -27,7 +27,7 @@ def already_made(sides: Sides, alignment: Alignment, edit: Edit) -> Splice | Non
         found = [] if occurrences(removed.lines, now.lines) else occurrences(added.lines, now.lines)
         starts = [now.start + offset for offset in found]
         return Splice(starts[0], starts[0] + len(added.lines), (), Step.UPSTREAM, edit) if starts else None
-    is_all = now.words == base.words(gap.start, edit.start) + added.words + base.words(edit.end, gap.end)
+    is_all = now.says(Span(base, gap.start, edit.start), added, Span(base, edit.end, gap.end))
     if not is_all and any(line in alignment.same for line in removed.named):
         return None
     if not added.words:
@@ -52,7 +52,7 @@ def copies(wanted: Span, within: Span) -> list[Span]:
                 last, length = last + 1, length + len(source.words(last, last + 1))
             # A comma before a closing bracket has counted, although it means nothing.
             runs = (Span(source, first, end) for end in (last, last + 1) if end <= within.end)
-            found += [run for run in runs if run.words == words][:1]
+            found += [run for run in runs if run.says(wanted)][:1]
     return found
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from pipeline.patching.land.diff import split_lines
 from pipeline.patching.land.originals import Baseline
@@ -20,6 +20,7 @@ _IMPORT = re.compile(rb"^\s*import\s+(\w+)", re.MULTILINE)
 _DOTTED = re.compile(rb"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)+")
 _MODULE_FILE = re.compile(r"(/__init__)?\.(py|pyi|pyx)(\.in)?$")
 _WITH_NAMES = (Language.PYTHON, Language.C, Language.CMAKE)
+_DATA = (".yaml", ".td", ".proto", ".fbs")
 _TO_WORDS = bytes(byte if chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(128)).ljust(256)
 
 
@@ -96,15 +97,16 @@ class Deletions:
         names = set(NAME.findall(added)).difference(NAME.findall(names_code(ours, language)))
         if language is Language.PYTHON:  # a bare name is the file's own matter, which the merge has checked
             names &= set(re.findall(rb"\.(\w+)", added))
+        if not (names := {name for name in names if len(name) > 2}):
+            return
         changed = [path for path in self._baseline.changed if language_of(path) is language]
-        names = {name for name in names if len(name) > 2}
-        for name in sorted(names and names & self._old_words(changed)):
+        for name in sorted(names & self._old_words(changed)):
             old = (content for _, content in self._baseline.old_contents(changed) if name in content)
             if (
                 not self._is_defined_by_change(name, language)
-                and not self._is_mentioned(name, language, in_own_language=True)
+                and not self._is_in_code(name, language)
                 and any(defines(names_code(content, language), name, language) for content in old)
-                and not self._is_mentioned(name, language, in_own_language=False)  # data can take gigabytes
+                and not self._is_in_other_files(name, language)  # data can take gigabytes
             ):
                 yield name.decode()
 
@@ -120,22 +122,27 @@ class Deletions:
         files = (file.content for file in self._files.values() if file and name in file.content)
         return any(defines(names_code(content, language), name, language) for content in files)
 
-    def _is_mentioned(self, name: bytes, language: Language, in_own_language: bool) -> bool:
-        """In the target's code; in another language, which may generate or bind it, anywhere."""
-        pattern = re.compile(rb"\b%s\b" % name)
-        sources = (
+    def _is_in_code(self, name: bytes, language: Language) -> bool:
+        files = contents(self._tree, (path for path in self._changed_first if language_of(path) is language))
+        return any(_has_word(names_code(content, language), name) for _, content in files if name in content)
+
+    def _is_in_other_files(self, name: bytes, language: Language) -> bool:
+        """Of another language, which may generate or bind it."""
+        paths = (
             path
-            for path in sorted(self._tree.entries, key=lambda path: path not in self._baseline.changed)
-            if (language_of(path) is language) == in_own_language
-            and (language_of(path) in _WITH_NAMES or path.endswith((".yaml", ".td", ".proto", ".fbs")))
+            for path in self._changed_first
+            if language_of(path) is not language
+            and (language_of(path) in _WITH_NAMES or path.endswith(_DATA))
         )
-        for _, content in contents(self._tree, sources):
-            spend(0 if in_own_language else len(content) // 16)
-            if name in content and pattern.search(
-                names_code(content, language) if in_own_language else content
-            ):
+        for _, content in contents(self._tree, paths):
+            spend(len(content) // 16)
+            if name in content and _has_word(content, name):
                 return True
         return False
+
+    @cached_property
+    def _changed_first(self) -> list[str]:
+        return sorted(self._tree.entries, key=lambda path: path not in self._baseline.changed)
 
     def _paths(self) -> Iterator[str]:
         yield from (path for path, file in self._files.items() if file)
@@ -146,6 +153,10 @@ class Deletions:
 def _vocabulary(repo: Repository) -> tuple[set[str | None], set[bytes]]:
     """The blobs read so far and their words. It only rules names out, so all landings can share it."""
     return set(), set()
+
+
+def _has_word(text: bytes, word: bytes) -> bool:
+    return re.search(rb"\b%s\b" % word, text) is not None
 
 
 def _imports(path: str, code: bytes) -> set[str]:

@@ -34,7 +34,15 @@ from pipeline.patching.resolve.place import (
     places_in,
     scope_of,
 )
-from pipeline.patching.resolve.source import INDENTED, TELLING, Source, Span, are_alike, letter_count
+from pipeline.patching.resolve.source import (
+    INDENTED,
+    TELLING,
+    Source,
+    Span,
+    are_alike,
+    letter_count,
+    source_of,
+)
 from pipeline.patching.work import spend
 
 _MAY_REPEAT = re.compile(rb"overload|\.(setter|getter|deleter|register)|def _\(")
@@ -54,8 +62,7 @@ def guarded(merge: Merge) -> Merge:
 def _in_result(merge: Merge) -> Iterator[tuple[Splice, Span]]:
     """Each splice, and the lines of the merged file that stand for it."""
     sides, content = merge.sides, replace(merge, clashes=()).content()
-    known = (side for side in (sides.ours, sides.theirs) if side.content == content)
-    result, shift = next(known, None) or Source(content, sides.language), 0
+    result, shift = source_of(content, sides.language), 0
     for splice in sorted(merge.splices, key=lambda each: (each.start, each.end)):
         length = splice.end - splice.start if splice.step == Step.UPSTREAM else len(splice.lines)
         start = min(max(0, splice.start + shift), len(result.lines))

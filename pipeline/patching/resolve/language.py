@@ -39,6 +39,7 @@ _NAMES = {
     Language.MAKE: r".*\.(mk|mak)|(.*\.|GNU)?[Mm]akefile(\..*)?",
     Language.REQUIREMENTS: r".*(requirements|constraints).*\.txt",
 }
+_FILE_NAME = re.compile("|".join(f"(?P<{language.name}>{names})" for language, names in _NAMES.items()))
 _COMMENTS_AND_STRINGS = {
     language: re.compile(b"|".join(choices), re.DOTALL)
     for language, choices in {
@@ -78,8 +79,10 @@ _AS_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256
 
 @lru_cache(maxsize=1 << 16)  # searches ask about every path of a tree
 def language_of(path: str) -> Language:
-    name = re.sub(r"\.(in|src)$", "", path.rpartition("/")[2])  # templates
-    return next((each for each, names in _NAMES.items() if re.fullmatch(names, name)), Language.OTHER)
+    found = _FILE_NAME.fullmatch(
+        path.rpartition("/")[2].removesuffix(".in").removesuffix(".src")
+    )  # templates
+    return Language[found.lastgroup] if found and found.lastgroup else Language.OTHER
 
 
 def word_pattern(language: Language) -> re.Pattern[bytes]:

@@ -13,7 +13,7 @@ from pipeline.patching.resolve.frames import Kind
 from pipeline.patching.resolve.language import NAME, Language, code_only
 from pipeline.patching.resolve.merge import Sides
 from pipeline.patching.resolve.place import place_of
-from pipeline.patching.resolve.source import Source
+from pipeline.patching.resolve.source import Source, Span
 from pipeline.patching.resolve.syntax import differing_parts, top_level_parts
 
 _NOT_A_TYPE = rb"(?!(?:return|else|case|goto|new|delete|throw|sizeof|if|elif|ifdef|ifndef|undef|const)\b)"
@@ -131,21 +131,30 @@ def _lost_locals(other: Source, side: Source, result: Source) -> Iterator[bytes]
         if shift is not None and side.keys[number + shift : number + shift + 1] == [key]:
             continue
         shift = None
-        if key in origin and (names := _VARIABLE.findall(line := result.code[number])):
-            above, own_above = _function_above(result, number), _function_above(side, origin[key])
-            shift = origin[key] - number if above == own_above else None
-            for name in set(names) if above != own_above and above else ():
-                lost = not re.search(rb"\b%s\b" % name, above) and defines(own_above, name, Language.C)
-                if lost and not defines(line, name, Language.C):
-                    yield name
+        if key not in origin or not (names := _VARIABLE.findall(line := side.code[origin[key]])):
+            continue
+        own = _function_above(side, origin[key])
+        if not own.lines or result.lines[max(0, number - len(own.lines)) : number] == own.lines:
+            shift = origin[key] - number  # which spares reading the result
+            continue
+        above, own_above = _code_of(_function_above(result, number)), _code_of(own)
+        shift = origin[key] - number if above == own_above else None
+        for name in set(names) if above != own_above and above else ():
+            lost = not re.search(rb"\b%s\b" % name, above) and defines(own_above, name, Language.C)
+            if lost and not defines(line, name, Language.C):
+                yield name
 
 
-def _function_above(source: Source, line: int) -> bytes:
+def _function_above(source: Source, line: int) -> Span:
     """The function that holds `line`, up to that line."""
     functions = (
         frame for frame in place_of(source, line) if frame.kind is Kind.DEFINITION and b"(" in frame.detail
     )
-    return next((b"\n".join(source.code[frame.start : line]) for frame in functions), b"")
+    return Span(source, next((frame.start for frame in functions), line), line)
+
+
+def _code_of(span: Span) -> bytes:
+    return b"\n".join(span.source.code[span.start : span.end])
 
 
 def _dropped(base: Source, theirs: Source, result: Source) -> Iterator[bytes]:

@@ -25,7 +25,7 @@ from pipeline.patching.resolve.merge import Merge
 from pipeline.patching.resolve.moved import in_renamed_folder
 from pipeline.patching.resolve.names import orphans, undefined_without_base
 from pipeline.patching.resolve.place import Finding
-from pipeline.patching.resolve.source import Source
+from pipeline.patching.resolve.source import source_of
 from pipeline.patching.resolve.syntax import breaks_syntax
 from pipeline.patching.resolve.threeway import merge_file, merge_hunks
 from pipeline.patching.work import TooMuchWork, allow
@@ -156,7 +156,7 @@ def harm_in(review: FileReview, file: File) -> Iterator[Finding]:
     if not review.merge:
         return
     sides = review.merge.sides
-    merged = Source(file.content.removeprefix(review.merge.byte_order_mark), sides.language)
+    merged = source_of(file.content.removeprefix(review.merge.byte_order_mark), sides.language)
     sound = [sides.ours.content, *([sides.theirs.content] if sides.has_base else [])]
     if breaks_syntax(review.job.path, merged.content, sound):
         yield Finding(BROKEN, True)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from io import BytesIO
 from itertools import chain
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from pipeline.patching.work import spend
 
 _OPENER_OF = dict(zip(b")]}", b"([{", strict=True))
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"()[]{}\n")
+_NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
 BLANK = b" \t\r\n\f" + COMMENT
 UNCLOSED = 1 << 62
 ALIKE = 0.55  # the similarity from which one text counts as a version of another
@@ -256,6 +257,11 @@ class Source:
         return self.is_code(number) and not self.outline.continues(number + 1)
 
 
+@lru_cache(maxsize=16)  # the guard and each choice read the same versions of a file
+def source_of(content: bytes, language: Language) -> Source:
+    return Source(content, language)
+
+
 class Span(NamedTuple):
     """The lines [start:end] of a file."""
 
@@ -274,6 +280,13 @@ class Span(NamedTuple):
     @property
     def words(self) -> list[bytes]:
         return self.source.words(self.start, self.end)
+
+    def says(self, *others: "Span") -> bool:
+        """Whether it has the words of those in a row. Letters are quicker to compare, so they go first."""
+        letters = [b"".join(span.lines).translate(None, _NOT_LETTERS) for span in (self, *others)]
+        return letters[0] == b"".join(letters[1:]) and self.words == [
+            w for span in others for w in span.words
+        ]
 
     @property
     def code(self) -> list[int]:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from pipeline.patching.resolve.language import Language, code_only, language_of
 
@@ -19,6 +19,7 @@ def breaks_syntax(path: str, result: bytes, sound: Sequence[bytes]) -> bool:
     return not is_sound(result) and all(map(is_sound, sound))
 
 
+@lru_cache(maxsize=8)
 def top_level_parts(python: bytes) -> list[bytes]:
     """A cut inside a string gives parts that do not compile, so that the whole must be read."""
     return re.split(rb"\n\n(?=@|def |class )", python)

@@ -15,13 +15,13 @@ from pipeline.patching.resolve.language import language_of
 from pipeline.patching.resolve.locate import Match, locate, rebuild
 from pipeline.patching.resolve.merge import Clash, Merge, Sides, Splice, widened
 from pipeline.patching.resolve.place import Finding, belongs_to_next_line
-from pipeline.patching.resolve.source import Source, Span
+from pipeline.patching.resolve.source import Source, Span, source_of
 
 
 def merge_file(path: str, base: bytes, ours: bytes, theirs: bytes) -> Merge:
-    now, original = Source(ours, language_of(path)), split_lines(base)
+    now, original = source_of(ours, language_of(path)), split_lines(base)
     old, new = (
-        Source(b"".join(in_endings_of(now.lines, original, lines)), now.language)
+        source_of(b"".join(in_endings_of(now.lines, original, lines)), now.language)
         for lines in (original, split_lines(theirs))
     )
     return _guarded_merge(Sides(old, now, new), edits(old.lines, now.lines), edits(old.lines, new.lines))
@@ -29,7 +29,7 @@ def merge_file(path: str, base: bytes, ours: bytes, theirs: bytes) -> Merge:
 
 def merge_hunks(path: str, ours: bytes, hunks: Sequence[Hunk]) -> Merge:
     """As `merge_file`, where the hunks are all that is known of the base."""
-    now = Source(ours, language_of(path))
+    now = source_of(ours, language_of(path))
     options = list(zip(hunks, locate(now, hunks), strict=True))
     rebuilt = rebuild(now, [(hunk, places[0]) for hunk, places in options if len(places) == 1])
     if rebuilt is None:
