@@ -5,6 +5,7 @@ checks:
     patch: fp32
     shows: On gfx942, adding a float is one instruction and not a compare-and-swap loop.
     toolchain: debian-rocm5.7
+    reads: &headers ["*.h", "*.hpp", "*.cuh"]
     compile:
       probe: probe.hip
       archs: [gfx942]
@@ -17,6 +18,7 @@ checks:
     shows: gfx908 and gfx90a keep their hardware float add.
     toolchain: debian-rocm5.7
     guard: true
+    reads: *headers
     compile:
       probe: probe.hip
       archs: [gfx908, gfx90a]
@@ -28,6 +30,7 @@ checks:
     patch: fp64
     shows: On gfx90a and gfx942, adding a double is one instruction and not a compare-and-swap loop.
     toolchain: debian-rocm5.7
+    reads: *headers
     compile:
       probe: probe.hip
       archs: [gfx90a, gfx942]

@@ -3,6 +3,7 @@ checks:
   - name: loop-ends
     shows: Every loop of the fused SGD kernels has an exit, so the host's wait ends.
     toolchain: debian-rocm5.7
+    reads: &headers ["*.h", "*.hpp", "*.cuh"]
     compile:
       source: aten/src/ATen/native/hip/FusedSgdKernel.hip
       archs: [gfx90a]
@@ -14,6 +15,7 @@ checks:
     shows: The float kernels still load and store four values at a time.
     toolchain: debian-rocm5.7
     guard: true
+    reads: *headers
     compile:
       source: aten/src/ATen/native/hip/FusedSgdKernel.hip
       archs: [gfx90a]
@@ -24,6 +26,7 @@ checks:
     shows: Launched on a device, the float kernel ends with the right weights.
     torch: "<2.7"  # the script knows the layout of the kernel's arguments
     toolchain: debian-rocm5.7
+    reads: *headers
     launch:
       source: aten/src/ATen/native/hip/FusedSgdKernel.hip
       archs: [gfx90a, gfx942]

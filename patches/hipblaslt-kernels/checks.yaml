@@ -4,11 +4,13 @@ checks:
     patch: only-with-kernels
     shows: Both ways into hipBLASLt ask it, and Debian's says yes for gfx90a and gfx1100, and no for gfx942.
     toolchain: debian-rocm7.2
+    reads: ["*.h", aten/src/ATen/Context.cpp, aten/src/ATen/native/hip/Blas.cpp]
     script: [ask_hipblaslt.py]
   - name: handle-follows-the-stream
     patch: handle-per-stream
     shows: The function that gives out hipBLASLt's handle asks for the current stream.
     toolchain: debian-rocm7.2
+    reads: ["*.h", "*.hpp", "*.cuh"]
     compile:
       source: aten/src/ATen/hip/CublasHandlePool.cpp
       # The file includes rocBLAS inside a namespace, which fails where it is compiled as HIP.

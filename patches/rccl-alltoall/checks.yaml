@@ -6,6 +6,7 @@ checks:
     shows: From ROCm 5.0, an equal split is one call of ncclAllToAll.
     torch: "<2.7"
     toolchain: debian-rocm5.7
+    reads: &headers ["*.h", "*.hpp", "*.cuh"]
     compile:
       source: torch/csrc/cuda/nccl.cpp
       flags: &rocm-5 [-UROCM_VERSION, -DROCM_VERSION=50000, -DUSE_NCCL, -O0]
@@ -18,6 +19,7 @@ checks:
     shows: From ROCm 5.0, an unequal split is one call of ncclAllToAllv.
     torch: "<2.7"
     toolchain: debian-rocm5.7
+    reads: *headers
     compile:
       source: torch/csrc/cuda/nccl.cpp
       flags: *rocm-5
@@ -30,6 +32,7 @@ checks:
     torch: "<2"
     toolchain: debian-rocm5.7
     guard: true
+    reads: *headers
     compile:
       source: torch/csrc/cuda/nccl.cpp
       flags: [-UROCM_VERSION, -DROCM_VERSION=49999, -DUSE_NCCL, -O0]

@@ -2,6 +2,7 @@ format: 1
 checks:
   - name: last-block-acquires
     shows: On gfx942, a reduction invalidates its cache before it reads what other blocks wrote.
+    reads: ["*.h", "*.hpp", "*.cuh"]
     compile:
       probe: probe.hip
       archs: [gfx942]

@@ -4,6 +4,7 @@ checks:
     patch: wavefront-size
     shows: In a kernel for gfx90a and gfx942, C10_WARP_SIZE is the constant 64.
     toolchain: debian-rocm7.2
+    reads: &headers ["*.h", "*.hpp", "*.cuh"]
     compile:
       probe: wavefront.hip
       archs: [gfx90a, gfx942]
@@ -15,6 +16,7 @@ checks:
     patch: wavefront-size
     shows: In a kernel for gfx1030, gfx1100 and gfx1201, it is the constant 32.
     toolchain: debian-rocm7.2
+    reads: *headers
     compile:
       probe: wavefront.hip
       archs: [gfx1030, gfx1100, gfx1201]
@@ -26,6 +28,7 @@ checks:
     patch: wavefront-size
     shows: Host code gets the size from the current device, since one wheel may serve both widths.
     toolchain: debian-rocm7.2
+    reads: *headers
     compile:
       probe: wavefront.hip
       must_compile: true
@@ -36,6 +39,7 @@ checks:
     patch: hip-data-type
     shows: TunableOp's hipBLASLt code compiles with hipBLAS 3.
     toolchain: debian-rocm7.2
+    reads: *headers
     compile:
       probe: tunable.hip
       flags: [-DHIPBLAS_V2]
@@ -45,9 +49,11 @@ checks:
     patch: hiprtc-traits
     shows: hipRTC compiles a kernel that uses the jiterator's type traits.
     toolchain: debian-rocm7.2
+    reads: ["*.h", aten/src/ATen/hip/llvm_basic.cpp, aten/src/ATen/native/hip/jit_utils.cpp]
     script: [run_hiprtc.py, traits]
   - name: fuser-integers
     patch: hiprtc-integers
     shows: hipRTC compiles a kernel that uses the sized integers and bfloat16 of TorchScript's fuser.
     toolchain: debian-rocm7.2
+    reads: *headers
     script: [run_hiprtc.py, integers]

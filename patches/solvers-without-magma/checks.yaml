@@ -4,6 +4,7 @@ checks:
     patch: hipsolver
     shows: Cholesky's three operators and least squares call hipSOLVER and hipBLAS.
     toolchain: debian-rocm7.2
+    reads: &headers ["*.h", "*.hpp", "*.cuh"]
     compile:
       source: &solvers aten/src/ATen/native/hip/linalg/BatchLinearAlgebra.cpp
       flags: &flags [-DHIPBLAS_V2, -O0]
@@ -17,6 +18,7 @@ checks:
     patch: cpu-fallback
     shows: ldl_solve no longer reaches the routine that only cuSOLVER has, and eig no longer reaches MAGMA's.
     toolchain: debian-rocm7.2
+    reads: *headers
     compile:
       source: *solvers
       flags: *flags
@@ -26,6 +28,7 @@ checks:
     patch: accurate-svd
     shows: The choice of the SVD's method reads the driver that was asked for, and is no longer always Jacobi.
     toolchain: debian-rocm7.2
+    reads: *headers
     compile:
       source: aten/src/ATen/native/hip/linalg/BatchLinearAlgebraLib.cpp
       flags: *flags

@@ -29,12 +29,13 @@ class Readable:
     """What a set's checks may read of the project: all of `patches/` but the other sets' series."""
 
     set_folder: Path
+    with_own_series: bool
 
     @cached_property
     def files(self) -> list[Path]:
         patches = self.set_folder.parent
 
-        def is_of_another_series(file: Path) -> bool:
+        def is_of_a_series(file: Path) -> bool:
             return (
                 file.suffix == ".patch"
                 or file.name in ("set.yaml", FILE_NAME)
@@ -44,7 +45,7 @@ class Readable:
         return [
             file
             for file in files_under(patches)
-            if file.is_relative_to(self.set_folder) or not is_of_another_series(file)
+            if (self.with_own_series and file.is_relative_to(self.set_folder)) or not is_of_a_series(file)
         ]
 
     @cached_property
@@ -64,9 +65,11 @@ class Readable:
         with locked(home("locks", "check-files"), ""):
             if not folder.exists():
                 shutil.rmtree(draft := folder.with_suffix(".draft"), ignore_errors=True)
+                draft.mkdir(parents=True)
                 copy_files(self.files, self.set_folder.parent, draft)
                 draft.rename(folder)
-        return folder / self.set_folder.name
+        (own := folder / self.set_folder.name).mkdir(exist_ok=True)
+        return own
 
 
 @dataclass(frozen=True)
@@ -98,13 +101,15 @@ def checks_of_series(project: Project, line: Line, fates: Sequence[tuple[str, st
         for name, status in fates:
             if name.startswith(f"{set_name}/") and status != Status.SKIPPED:
                 statuses.setdefault(patch_name(name), set()).add(status)
-        readable = Readable(project.set_folder(set_name))
+        readable = {own: Readable(project.set_folder(set_name), own) for own in (True, False)}
         for check in read_checks(project, set_name):
             patches = [name for name in statuses if not check.patch or name == f"{set_name}/{check.patch}"]
             if patches and in_range(line.torch, check.torch):
                 toolchain = _toolchain_name(project, line, check)
                 is_upstream = all(statuses[name] == {Status.UPSTREAMED} for name in patches)
-                yield Declared(set_name, readable, check, toolchain, tuple(patches), is_upstream)
+                yield Declared(
+                    set_name, readable[check.reads is None], check, toolchain, tuple(patches), is_upstream
+                )
 
 
 def _toolchain_name(project: Project, line: Line, check: Check) -> str:

@@ -71,6 +71,8 @@ def verify(
             _conclude(each, on_base.result(), on_fork.result(), device)
             for each, (on_base, on_fork) in zip(checks, running, strict=True)
         ]
+        for side in sides:
+            side.delete_parts()
     covered = {patch for each in checks for patch in each.patches}
     carried = (patch_name(patch.name) for patch in fork.patches if patch.status != Status.SKIPPED)
     unchecked = (name for name in carried if name not in covered and (not sets or name.split("/")[0] in sets))
@@ -133,6 +135,7 @@ def _observe(
 ) -> Observation:
     if isinstance(toolchain, str):
         return Observation(Verdict.NOT_RUN, toolchain)
+    side = side.seen_by(declared.check)
     key = key_of(side.key, declared.key, toolchain_key, code_key(__file__))
     stored = home("checks", "results", f"{key}.json")
     if stored.exists():

@@ -1,18 +1,21 @@
 """The folders that checks run in: a line's base and its fork, hipified, and their generated headers."""
 
+import fnmatch
 import re
 import shutil
 import tempfile
 import threading
 from collections.abc import Callable
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from pipeline.fork.hipify import SCRIPT, hipify
 from pipeline.fork.series import Fork, whole_tree
+from pipeline.project.checks import Check
 from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.folders import home
 from pipeline.support.git import Repository
-from pipeline.support.trees import sync_folder
+from pipeline.support.trees import sync_folder, tree_of_entries
 from pipeline.toolchain import Toolchain
 
 _GENERATOR_INPUTS = (
@@ -31,28 +34,64 @@ _CONFIGURED = {
     "aten/src/ATen/hip/HIPConfig.h.in": "ATen/hip/HIPConfig.h",
 }
 _SWITCHED_ON = re.compile(r"AT_ROCM_ENABLED|AT_PARALLEL_NATIVE|\w+_BUILD_SHARED_LIBS")
+_PARTS = "parts"
+_FOR_COMPILING = ("CMakeLists.txt", *_GENERATOR_INPUTS, *_CONFIGURED)
 
 
 class Side:
-    """The base or the fork. Nothing is hipified or written until a check that is not cached needs it."""
+    """The base or the fork, or some files of one. They are written only for a check that is not cached."""
 
-    def __init__(self, repo: Repository, key: str, place: Path, make_commit: Callable[[], str]) -> None:
-        self.name = place.name
+    def __init__(
+        self, name: str, repo: Repository, key: str, place: Path, make_tree: Callable[[], str]
+    ) -> None:
+        self.name = name
         self.repo = repo
         self.key = key
         self._place = place
-        self._make_commit = make_commit
-        self._commit = ""
+        self._tree = cache(make_tree)
+        self._matching = cache(self._files_matching)
+        self._parts: dict[str, Side] = {}
+        self._is_written = False
         self._lock = threading.Lock()
 
     @property
     def folder(self) -> Path:
         with self._lock:
-            if not self._commit:
-                commit = self._make_commit()
-                sync_folder(self.repo, commit, self._place / "tree", self._place / "index", only=True)
-                self._commit = commit
+            if not self._is_written:
+                sync_folder(self.repo, self._tree(), self._place / "tree", self._place / "index", only=True)
+                self._is_written = True
         return self._place / "tree"
+
+    def seen_by(self, check: Check) -> "Side":
+        """With `reads`, the other files are left out, so they cannot matter to its verdict."""
+        if check.reads is None:
+            return self
+        compiled = check.compile or check.launch
+        patterns = [*check.reads, *(_FOR_COMPILING if compiled else ())]
+        named = [compiled.source] if compiled else [*check.script, *check.command]
+        with self._lock:
+            paths = {path for each in patterns for path in self._matching(each)}
+            paths.update(path for path in named if path in self._entries)
+            rows = "".join(f"{self._entries[path]}\t{path}\0" for path in sorted(paths))
+            # The compiles that are kept know the folder by its path, so that does not follow the content.
+            place = self._place / _PARTS / key_of(patterns, named)
+            part = Side(self.name, self.repo, key_of(rows), place, partial(tree_of_entries, self.repo, rows))
+            return self._parts.setdefault(place.name, part)
+
+    def delete_parts(self) -> None:
+        shutil.rmtree(self._place / _PARTS, ignore_errors=True)
+
+    @cached_property
+    def _entries(self) -> dict[str, str]:
+        rows = self.repo.text("ls-tree", "-r", "-z", self._tree()).split("\0")[:-1]
+        return {path: facts for facts, _, path in (row.partition("\t") for row in rows)}
+
+    def _files_matching(self, pattern: str) -> list[str]:
+        """A folder stands for all that it holds."""
+        return [
+            *fnmatch.filter(self._entries, pattern),
+            *fnmatch.filter(self._entries, f"{pattern.rstrip('/')}/*"),
+        ]
 
     @property
     def cxx_standard(self) -> int:
@@ -64,7 +103,7 @@ class Side:
     def generated_headers(self, toolchain: Toolchain) -> Path:
         """What the tree's own generator and templates give. A base and its fork mostly share them."""
         tree = self.folder
-        inputs = self.repo.text("ls-tree", self._commit, "--", *_GENERATOR_INPUTS, *_CONFIGURED)
+        inputs = self.repo.text("ls-tree", self._tree(), "--", *_GENERATOR_INPUTS, *_CONFIGURED)
         folder = home("checks", "generated", key_of(inputs))
         with locked(home("locks", f"generated-{folder.name}"), ""):
             if not folder.exists():
@@ -81,8 +120,14 @@ def sides_of(fork: Fork) -> tuple[Side, Side]:
         for commits in ([fork.base.commit], patched)
     )
     return (
-        Side(repo, base_key, place / "base", lambda: hipified_base(fork)),
-        Side(repo, fork_key, place / "fork", lambda: fork.after_hipify or _hipify(repo, fork.whole_tree())),
+        Side("base", repo, base_key, place / "base", lambda: hipified_base(fork)),
+        Side(
+            "fork",
+            repo,
+            fork_key,
+            place / "fork",
+            lambda: fork.after_hipify or _hipify(repo, fork.whole_tree()),
+        ),
     )
 
 

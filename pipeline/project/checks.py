@@ -63,6 +63,7 @@ class Check(Section, frozen=True):
     toolchain: str = ""  # empty: torchfork's own Python, or for `compile` the line's toolchain
     guard: bool = False  # holds without the patch too: what the patch must not break
     timeout: float = 600
+    reads: tuple[str, ...] | None = None  # patterns for the tree's files; it sees no others
     compile: Compile | None = None
     script: tuple[str, ...] = ()  # a Python file in the set's folder, and its arguments
     command: tuple[str, ...] = ()

@@ -1,17 +1,15 @@
 """Commits that a program makes of other commits, each made once."""
 
 import json
-import os
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.support.files import key_of, write_atomically
+from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.git import Repository
-from pipeline.support.trees import scratch_index, sync_folder
+from pipeline.support.trees import sync_folder, tree_of_entries
 
 _RUNS_REMEMBERED = 4  # of one action: a base and a fork, for two lines
 
@@ -43,9 +41,11 @@ def derive(
 
 
 def _run(repo: Repository, before: str, action: Callable[[Path], Collection[str] | None], runs: Path) -> str:
-    with tempfile.TemporaryDirectory(dir=repo.git_dir.parent, prefix="scratch-") as scratch:
-        index = sync_folder(repo, before, Path(scratch, "tree"), Path(scratch, "index"))
-        touched = action(Path(scratch, "tree"))
+    # One folder serves every run, since writing a whole tree takes longer than most actions.
+    place = repo.git_dir.with_suffix(".derived")
+    with locked(place / "lock", ""):
+        index = sync_folder(repo, before, place / "tree", place / "index", only=True)
+        touched = action(place / "tree")
         index.git("add", "--all", "--force")  # upstream's .gitignore lists what hipify writes
         after = index.tree()
     if touched is not None:
@@ -73,6 +73,4 @@ def _carried_over(repo: Repository, run: _Run, tree: str) -> str | None:
         if old_mode != mode or not mode.startswith("100") or path in run.touched:
             return None
         entries.append(f"{mode} {blob}\t{path}\0")
-    with scratch_index(repo, run.after) as index:
-        index.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(entries)))
-        return index.tree()
+    return tree_of_entries(repo, "".join(entries), added_to=run.after)

@@ -1,5 +1,6 @@
 """Between git trees and folders, through indexes of our own, so that no checkout of the user's is touched."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,13 @@ def scratch_index(repo: Repository, tree: str) -> Iterator[Index]:
         index = Index(repo, Path(folder, "index"))
         index.git("read-tree", tree)
         yield index
+
+
+def tree_of_entries(repo: Repository, entries: str, added_to: str = "--empty") -> str:
+    """`entries` are as `git ls-tree -r -z` lists them."""
+    with scratch_index(repo, added_to) as index:
+        index.git("update-index", "-z", "--index-info", stdin=os.fsencode(entries))
+        return index.tree()
 
 
 def sync_folder(repo: Repository, tree: str, folder: Path, index_file: Path, only: bool = False) -> Index:

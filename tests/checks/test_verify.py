@@ -5,7 +5,7 @@ import pytest
 
 from tests.build.machine import Site
 from tests.helpers import commit, git, write_files
-from tests.maintain.shop import KERNEL, Shop, changed, statuses
+from tests.maintain.shop import KERNEL, SETUP, Shop, changed, statuses
 
 
 @pytest.fixture
@@ -72,6 +72,22 @@ def test_results_are_cached_by_tree_and_check_and_status_shows_the_last(shop, tm
     assert runs() == 4  # the base too, since a check can read its set.yaml
     shop.rewrite("patches/fixes/check.py", "'x')", "'y')")
     assert runs() == 6
+
+
+def test_a_check_that_says_what_it_reads_outlives_other_patches(shop, tmp_path):
+    def runs():
+        assert verdicts(shop.run("verify")) == [("fail", "pass", "works")]
+        return (tmp_path / "seen").read_text().splitlines()
+
+    look = f"echo * $(ls $TORCHFORK_SET) >> {tmp_path}/seen; grep -q '= 100;' $0"
+    declare(shop.root, f'reads: ["*.txt"], command: [sh, -c, "{look}", kernel.cpp]')
+    assert runs() == ["kernel.cpp version.txt"] * 2
+    shop.patch("setup", {"setup.py": SETUP + "rocm = 7\n"})
+    assert len(runs()) == 2
+    shop.patch("setup", {"notes/new.txt": "It fits the pattern.\n"})
+    assert runs()[2:] == ["kernel.cpp notes version.txt"]
+    shop.patch("kernel", {"kernel.cpp": changed(KERNEL, "= 10;", "= 101;")})
+    assert verdicts(shop.run("verify", code=1)) == [("fail", "fail", "failed")]
 
 
 def test_a_patch_declared_superseded_must_pass_on_the_base(shop):
