@@ -1,5 +1,6 @@
 """The first minute with a wheel, in an environment that holds only what the wheel declares."""
 
+import functools
 import importlib.metadata
 import json
 import os
@@ -14,6 +15,24 @@ import torch
 
 PROVENANCE = json.loads(importlib.metadata.distribution("torch").read_text("torchfork.json") or "null")
 FINE_GRAIN = "HSA_FORCE_FINE_GRAIN_PCIE"
+# It asks libc, where ROCm's runtime looks, and the kernel, since Python does not see a library's handlers.
+NEW_IMPORT = f"""
+import ctypes, json, re
+import pdb  # torch imports it too, and Python 3.13's then watches the terminal's size
+def masks():
+    return [int(each, 16) for each in re.findall("Sig(?:Blk|Ign|Cgt):(.*)", open("/proc/self/status").read())]
+before = masks()
+import torch, torch.distributed
+getenv = ctypes.CDLL(None).getenv
+getenv.restype = ctypes.c_char_p
+print(json.dumps(dict(masks_before=before, masks_after=masks(), fine_grain=str(getenv(b"{FINE_GRAIN}")))))
+"""
+
+
+@functools.cache
+def after_a_new_import() -> dict:
+    unset = {name: value for name, value in os.environ.items() if name != FINE_GRAIN}
+    return json.loads(subprocess.check_output([sys.executable, "-c", NEW_IMPORT], env=unset).splitlines()[-1])
 
 
 def has_set(name: str) -> bool:
@@ -37,26 +56,11 @@ class Smoke(unittest.TestCase):
 
     @unittest.skipUnless(has_set("fine-grain-pcie"), "this wheel does not have the set fine-grain-pcie")
     def test_import_sets_the_fine_grain_variable(self) -> None:
-        # Asked of libc, since that is where the ROCm runtime looks.
-        program = (
-            "import ctypes, torch; getenv = ctypes.CDLL(None).getenv; getenv.restype = ctypes.c_char_p; "
-            f"print(getenv(b'{FINE_GRAIN}'))"
-        )
-        unset = {name: value for name, value in os.environ.items() if name != FINE_GRAIN}
-        printed = subprocess.check_output([sys.executable, "-c", program], env=unset, text=True)
-        self.assertEqual(printed.split()[-1], "b'1'")
+        self.assertEqual(after_a_new_import()["fine_grain"], "b'1'")
 
     def test_import_changes_no_signal_handling(self) -> None:
-        # Asked of the kernel, since Python does not see a library's handlers. SIGHUP must still end a run.
-        program = (
-            "import pdb, re; "  # torch imports it too, and Python 3.13's then watches the terminal's size
-            "masks = lambda: re.findall('Sig(?:Blk|Ign|Cgt):(.*)', open('/proc/self/status').read()); "
-            "before = masks(); import torch, torch.distributed; print(*before, *masks())"
-        )
-        masks = [
-            int(word, 16) for word in subprocess.check_output([sys.executable, "-c", program]).split()[-6:]
-        ]
-        changed = (masks[0] ^ masks[3]) | (masks[1] ^ masks[4]) | (masks[2] ^ masks[5])
+        before, after = (after_a_new_import()[when] for when in ("masks_before", "masks_after"))
+        changed = (before[0] ^ after[0]) | (before[1] ^ after[1]) | (before[2] ^ after[2])
         self.assertEqual([each.name for each in signal.Signals if changed >> (each - 1) & 1], [])
 
     @unittest.skipUnless(PROVENANCE and PROVENANCE.get("runtime"), "this wheel takes ROCm from the machine")

@@ -19,7 +19,7 @@ _KINDS = {
     "runtimes": "the next build cuts ROCm down again",
     "checks": "the checks run again",
     "toolchains": "provisioned again, from the downloads",
-    "tmp": "left by interrupted runs",
+    "tmp": "unpacked packages for tests, and what interrupted runs have left",
     "downloads": "Debian may no longer have these packages",
     "repos": "sources are fetched again; export your edits first",
     "results": "`release` needs these",

@@ -16,6 +16,8 @@ from pipeline.wheel.archive import Wheel
 
 _INSIDE = Path(__file__).with_name("inside")
 _PROBE_SECONDS = 600
+# In pip's words, and in uv's.
+_OTHER_PYTHON = r"not a supported wheel|requires a different Python|is incompatible with|not satisfy Python"
 
 
 class Abilities(msgspec.Struct, frozen=True):
@@ -90,7 +92,7 @@ def install(
 def _explain(finished: process.Finished, wheel: Wheel, toolchain: Toolchain) -> TorchforkError:
     if process.DISK_FULL in finished.output:
         return process.disk_full()
-    if re.search("not a supported wheel|requires a different Python", finished.output):
+    if re.search(_OTHER_PYTHON, " ".join(finished.output.split())):
         return BadInput(
             f"{wheel.path.name} is not for the Python of toolchain {toolchain.name} ({toolchain.python}).",
             "Choose another with --python or --toolchain.",
@@ -101,5 +103,5 @@ def _explain(finished: process.Finished, wheel: Wheel, toolchain: Toolchain) -> 
             "Check the network and pip's index settings, then run the same command again.",
         )
     return Failed(
-        f"pip could not install {wheel.path.name}:\n{finished.tail}", "`torchfork audit` may say why."
+        f"{wheel.path.name} could not be installed:\n{finished.tail}", "`torchfork audit` may say why."
     )

@@ -1,13 +1,11 @@
 """Installing and downloading with torchfork's own pip, which has the user's index, proxy and certificates."""
 
-import copy
 import os
 import platform
 import re
 import shutil
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterable
 from importlib.metadata import distributions
 from pathlib import Path
@@ -16,7 +14,7 @@ from packaging.requirements import Requirement
 
 from pipeline.support import offline
 from pipeline.support.errors import MachineLacks
-from pipeline.support.files import key_of, locked, replacing
+from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.folders import home
 from pipeline.support.process import DISK_FULL, Command, Finished, disk_full, run
 
@@ -39,42 +37,27 @@ def _offline_options() -> list[str]:
     return ["--no-index", *(f"--find-links={each}" for each in sorted(folder.glob(f"{offline.WHEELS}/*")))]
 
 
-def fill_wheelhouse(
-    python: str, requirements: Iterable[Requirement], glibc: tuple[int, int]
-) -> tuple[Path, Path]:
-    """For a sandbox with that Python and libc: a folder of wheels, and a pip that runs from it."""
+def fill_wheelhouse(python: str, requirements: Iterable[Requirement], glibc: tuple[int, int]) -> Path:
+    """A folder of wheels for a sandbox with that Python and libc."""
     requirements = list(requirements)
-    wanted = sorted({"pip", *_needed_by(python, requirements)})
-    folder = home("downloads", "python", key_of(python, glibc, wanted))
+    folder = home("downloads", "python", key_of(python, glibc, sorted(_needed_by(python, requirements))))
     with locked(home("locks", f"python-{folder.name}"), "the Python packages"):
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)  # an interrupted run may have left half a file
             download_wheels(python, requirements, glibc, folder)
-            for wheel in folder.glob("*.whl"):
-                _store_uncompressed(wheel)
-            (folder / "complete").touch()
-    return folder, next(folder.glob("pip-*.whl")) / "pip"
+            write_atomically(folder / "complete", "")
+    return folder
 
 
 def download_wheels(
     python: str, requirements: Iterable[Requirement], glibc: tuple[int, int], folder: Path
 ) -> None:
-    """Those, what they need, and pip."""
-    wanted, fetched = {"pip", *_needed_by(python, requirements)}, set[str]()
+    """Those, and what they need."""
+    wanted, fetched = _needed_by(python, requirements), set[str]()
     while wanted != fetched:
         _download(python, glibc, wanted, folder)
         fetched = set(wanted)
         wanted |= _overlooked(python, folder)
-
-
-def _store_uncompressed(wheel: Path) -> None:
-    """Every test of a wheel installs it anew, and pip would spend most of that time inflating Triton."""
-    with zipfile.ZipFile(wheel) as old, replacing(wheel) as file, zipfile.ZipFile(file, "w") as new:
-        for member in old.infolist():
-            stored = copy.copy(member)
-            stored.compress_type = zipfile.ZIP_STORED
-            with old.open(member) as source, new.open(stored, "w") as target:
-                shutil.copyfileobj(source, target)
 
 
 def requirements_of(wheel: Path) -> list[Requirement]:

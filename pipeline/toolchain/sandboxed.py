@@ -12,6 +12,7 @@ from pipeline.toolchain import sandbox
 from pipeline.toolchain.interface import Access, Toolchain
 from pipeline.toolchain.pip import fill_wheelhouse, requirements_of
 from pipeline.toolchain.pythons import portable_python
+from pipeline.toolchain.uv import install_by_links
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,5 @@ class SandboxedToolchain(Toolchain):
         given = {parse_wheel_filename(wheel.name)[0] for wheel in wheels}
         stated = [*map(Requirement, requirements), *(each for w in wheels for each in requirements_of(w))]
         needed = [each for each in stated if canonicalize_name(each.name) not in given]
-        wheelhouse, pip = fill_wheelhouse(self.python_version(), needed, self.glibc_version())
-        options: process.Command = ["--no-index", "--no-compile", "--find-links", wheelhouse]
-        command = [venv / "bin/python", pip, "install", *options, "--", *wheels, *requirements]
-        return self.run(command, readable=[wheelhouse, *wheels], writable=[venv], check=False)
+        wheelhouse = fill_wheelhouse(self.python_version(), needed, self.glibc_version())
+        return install_by_links(self, venv, wheelhouse, requirements, wheels)

@@ -95,13 +95,11 @@ def test_a_package_that_comes_only_as_source_is_saved_as_a_wheel(tmp_path, monke
     project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
     write_files("source/rocm-10.1", {"pyproject.toml": project, "backend.py": BACKEND})
     shutil.make_archive("amd/rocm-10.1", "gztar", "source", "rocm-10.1")
-    for name in ("pip", "rocm_sdk_libraries"):
-        write_wheel({}, name, "10.1", "py3-none-any", folder="amd")
+    write_wheel({}, "rocm_sdk_libraries", "10.1", "py3-none-any", folder="amd")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "amd"))
     download_wheels("3.12.1", [Requirement("rocm[libraries]==10.1")], (2, 28), tmp_path / "wheels")
     assert sorted(each.name.split("-")[0] for each in Path("wheels").iterdir()) == [
-        "pip",
         "rocm",
         "rocm_sdk_libraries",
     ]

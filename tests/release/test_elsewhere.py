@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from pipeline.project.loading import Project
 from pipeline.toolchain import provider_of
@@ -26,9 +27,9 @@ def test_the_real_wheel_installs_from_the_index_where_there_is_no_compiler(real_
 
     [published] = torchfork("release", real_wheel, "--index", "index", "--json").json["wheels"]
     with open_wheel(real_wheel) as wheel:
-        dependencies, pip = fill_wheelhouse(
-            toolchain.python_version(), wheel.requirements, toolchain.glibc_version()
-        )
+        wanted = [Requirement("pip"), *wheel.requirements]
+    dependencies = fill_wheelhouse(toolchain.python_version(), wanted, toolchain.glibc_version())
+    pip = next(dependencies.glob("pip-*.whl")) / "pip"
 
     def run(*command):
         return toolchain.run(command, cwd=here, readable=[dependencies, CHECKOUT / "suites"], writable=[here])

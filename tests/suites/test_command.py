@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -227,21 +226,14 @@ def test_a_wheel_that_pip_cannot_install(run, wheel, code, words):
 
 def test_downloads_follow_the_markers_of_the_toolchains_python():
     here = "{}.{}".format(*sys.version_info)
-    package("pip"), package("direct", f"indirect; python_version != '{here}'"), package("indirect")
+    package("direct", f"indirect; python_version != '{here}'"), package("indirect")
     wanted = [
         "direct; python_version == '3.9'",
         f"absent; python_version == '{here}'",
         "absent; extra == 'x'",
     ]
-    folder, _ = fill_wheelhouse("3.9.1", map(Requirement, wanted), (2, 28))
-    assert sorted(path.name.partition("-")[0] for path in folder.glob("*.whl")) == [
-        "direct",
-        "indirect",
-        "pip",
-    ]
-    with zipfile.ZipFile(next(folder.glob("direct-*.whl"))) as wheel:
-        assert wheel.testzip() is None
-        assert {member.compress_type for member in wheel.infolist()} == {zipfile.ZIP_STORED}
+    folder = fill_wheelhouse("3.9.1", map(Requirement, wanted), (2, 28))
+    assert sorted(path.name.partition("-")[0] for path in folder.glob("*.whl")) == ["direct", "indirect"]
 
 
 def test_a_failure_stands_until_that_very_test_passes(run):
