@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pipeline.build.target import TorchWheel
 from pipeline.build.workspace import Workspace
@@ -27,8 +28,15 @@ class Backend:
     env: dict[str, str]
 
 
+class Pyproject(NamedTuple):
+    backend: str
+    build_requirements: list[str]
+    dependencies: list[str]
+
+
 def backend_for(workspace: Workspace) -> Backend:
-    name, requirements = _build_system(workspace.tree)
+    file = workspace.tree / "pyproject.toml"
+    name, requirements, _ = read_pyproject(file.read_bytes() if file.exists() else b"")
     target, toolchain = workspace.target, workspace.target.toolchain
     python, env = toolchain.python, {**target.settings, "NINJA_STATUS": "[%f/%t] "}
     options = []
@@ -52,17 +60,19 @@ def backend_for(workspace: Workspace) -> Backend:
     return Backend((*front_end, *options, "--outdir"), env | {"PYTHONUNBUFFERED": "1"})
 
 
-def _build_system(tree: Path) -> tuple[str, list[str]]:
-    file = tree / "pyproject.toml"
+def read_pyproject(content: bytes) -> Pyproject:
     try:
-        table = (
-            tomllib.loads(file.read_text(encoding="utf-8")).get("build-system", {}) if file.exists() else {}
-        )
-    except tomllib.TOMLDecodeError as error:
+        stated = tomllib.loads(content.decode())
+    except ValueError as error:
         raise BadInput(
             f"The fork's pyproject.toml is damaged: {error}.", "Correct the patch that edits it."
         ) from error
-    return table.get("build-backend", "setuptools.build_meta"), table.get("requires", ["setuptools", "wheel"])
+    system = stated.get("build-system", {})
+    return Pyproject(
+        system.get("build-backend", "setuptools.build_meta"),
+        system.get("requires", ["setuptools", "wheel"]),
+        stated.get("project", {}).get("dependencies", []),
+    )
 
 
 def _install_stated(

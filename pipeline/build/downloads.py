@@ -1,17 +1,15 @@
 """Saving all that a build downloads, for a machine that has no network."""
 
 import shutil
-import tomllib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from pipeline.build.backend import backend_for
+from pipeline.build.backend import Pyproject, backend_for, read_pyproject
 from pipeline.build.request import Request, check_request, resolve_target
 from pipeline.build.target import BuildTarget
 from pipeline.build.workspace import Workspace
@@ -87,9 +85,8 @@ def _save_wheels(views: Sequence[Project], target: BuildTarget, forks: Sequence[
         if isinstance(line := fork.line, CompanionLine):
             # Its setup.py imports torch, so only what is written down can be known.
             stated = _pyproject(fork)
-            requires = stated.get("build-system", {}).get("requires", ["setuptools", "wheel"])
-            lists.append(["build", *requires, *line.build_requirements, *of_torch])
-            to_run = [*of_torch, *line.requirements, *stated.get("project", {}).get("dependencies", ())]
+            lists.append(["build", *stated.build_requirements, *line.build_requirements, *of_torch])
+            to_run = [*of_torch, *line.requirements, *stated.dependencies]
         lists += [[*to_run, *suite.requirements] for suite in view.config.suites.values()]
     say("Saving the Python packages")
     ours = set(map(canonicalize_name, views[0].packages))
@@ -108,7 +105,7 @@ def _ask_the_back_end(fork: Fork, target: BuildTarget) -> tuple[list[str], list[
         backend, answer = backend_for(workspace), workspace.folder / "metadata"
         answer.mkdir(exist_ok=True)
         command: Command = [backend.command[0], "-I", "-c", _PREPARE_METADATA, answer]
-        if "setuptools" in _pyproject(fork).get("build-system", {}).get("build-backend", "setuptools"):
+        if "setuptools" in _pyproject(fork).backend:
             # PyTorch's setup.py compiles everything before it answers that hook.
             command = [backend.command[0], "setup.py", "egg_info", "--egg-base", answer]
         if (asked := workspace.run(command, workspace.tree, backend.env, lambda _: None)).code:
@@ -121,8 +118,5 @@ def _ask_the_back_end(fork: Fork, target: BuildTarget) -> tuple[list[str], list[
         return [f"{each.name}=={each.version}" for each in installed], list(map(str, requirements_of(answer)))
 
 
-def _pyproject(fork: Fork) -> dict[str, Any]:
-    try:
-        return tomllib.loads((fork.repo.read(f"{fork.commit}:pyproject.toml") or b"").decode())
-    except ValueError as error:
-        raise BadInput(f"Line {fork.line_name} has a damaged pyproject.toml: {error}.", "Mend it.") from error
+def _pyproject(fork: Fork) -> Pyproject:
+    return read_pyproject(fork.repo.read(f"{fork.commit}:pyproject.toml") or b"")

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import structs
 
 from pipeline.project.document import read_document
-from pipeline.project.fork_yaml import ForkConfig, Line, Profile, ToolchainSpec
+from pipeline.project.fork_yaml import NO_LOCK, ForkConfig, Line, PackageLock, Profile, ToolchainSpec
 from pipeline.project.sets import PatchSet
 from pipeline.project.transaction import finish_interrupted
 from pipeline.support.errors import BadInput, unknown_name
@@ -137,6 +137,10 @@ class Project:
 
     def toolchain(self, name: str) -> ToolchainSpec:
         return _choose("toolchain", name, {"host": ToolchainSpec(), **self.config.toolchains})
+
+    def package_lock(self, toolchain: ToolchainSpec) -> PackageLock:
+        file = toolchain.debian and toolchain.debian.lock
+        return read_document(self.root / file, PackageLock) if file else NO_LOCK
 
     def profile(self, name: str) -> Profile:
         return _choose("profile", name, self.config.profiles)

@@ -113,11 +113,11 @@ def _check_objections(candidate: ReleaseCandidate, stated: Provenance) -> Iterat
 
 
 def _test_objections(candidate: ReleaseCandidate, waiver: str) -> Iterator[str]:
-    project = candidate.project
+    project, required = candidate.project, suites_for(candidate)
     yield from (result.summary() for result in candidate.suites if result.status == "failed")
     ran = {result.suite for result in candidate.suites if result.counts_as_run}
     for each in candidate.suites:
-        suite = suites_for(candidate).get(each.suite)
+        suite = required.get(each.suite)
         if (
             suite
             and each.status == "passed"
@@ -131,15 +131,11 @@ def _test_objections(candidate: ReleaseCandidate, waiver: str) -> Iterator[str]:
                 f"{left_out + each.counts.ran} tests, "
                 f"and more than {MOST_LEFT_OUT:.0%} is no pass"
             )
-    for name, suite in suites_for(candidate).items():
+    for name, suite in required.items():
         if not suite.gpus and name not in ran:
             yield f"suite {name} has not run on this file; run `torchfork test WHEEL --suite {name}`"
     for name in dict.fromkeys(each.suite for each in candidate.suites if each.reason == OUTDATED):
-        if (
-            name in suites_for(candidate)
-            and name not in ran
-            and not (waiver and project.config.suites[name].gpus)
-        ):
+        if name in required and name not in ran and not (waiver and project.config.suites[name].gpus):
             yield f"suite {name}: {OUTDATED}"
     if waiver:
         yield from _emulator_objections(candidate)

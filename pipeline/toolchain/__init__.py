@@ -1,7 +1,5 @@
 """Where commands run and which ROCm they see. Nothing outside this folder asks which kind it holds."""
 
-from pipeline.project.document import read_document
-from pipeline.project.fork_yaml import NO_LOCK, PackageLock
 from pipeline.project.loading import Project
 from pipeline.toolchain.debian_root import DebianProvider
 from pipeline.toolchain.host import HostProvider
@@ -14,6 +12,5 @@ __all__ = ["Provider", "Toolchain", "provider_of"]
 def provider_of(project: Project, name: str) -> Provider:
     spec = project.toolchain(name)
     if spec.debian:
-        lock = read_document(project.root / spec.debian.lock, PackageLock) if spec.debian.lock else NO_LOCK
-        return DebianProvider(name, spec, spec.debian, lock)
+        return DebianProvider(name, spec, spec.debian, project.package_lock(spec))
     return ImageProvider(name, spec) if spec.image else HostProvider(name, spec)

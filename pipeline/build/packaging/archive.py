@@ -31,7 +31,8 @@ class WheelWriter:
         self._record: list[tuple[str, str, object]] = []
         self._cores = machine.cores()
         self._pool = ThreadPoolExecutor(self._cores)
-        self._earlier, self._kept = earlier, _members_of(earlier) if earlier else {}
+        self._kept = _members_of(earlier) if earlier else {}
+        self._earlier = earlier.open("rb") if earlier else io.BytesIO()
 
     def __enter__(self) -> Self:
         return self
@@ -39,6 +40,7 @@ class WheelWriter:
     def __exit__(self, *_: object) -> None:
         self._archive.close()
         self._pool.shutdown()
+        self._earlier.close()
 
     def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> None:
         hashed = hashlib.file_digest(content, "sha256").digest()  # type: ignore[call-overload]
@@ -65,10 +67,8 @@ class WheelWriter:
 
     def _copy(self, old: zipfile.ZipInfo, length: int) -> zipfile.ZipInfo:
         """A member's header names no offset, so it moves with its data."""
-        assert self._earlier
-        with self._earlier.open("rb") as source:
-            source.seek(old.header_offset)
-            self._file.write(source.read(length))
+        self._earlier.seek(old.header_offset)
+        self._file.write(self._earlier.read(length))
         return copy.copy(old)
 
     def _compress(self, name: str, content: IO[bytes], size: int) -> zipfile.ZipInfo:

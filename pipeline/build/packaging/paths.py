@@ -12,8 +12,10 @@ from pipeline.support.errors import Failed
 
 def without_builder(name: str, content: bytes, workspace: Workspace) -> bytes:
     """In text, the tree becomes the folder that the wheel is installed into."""
+    if os.fsencode(os.path.dirname(workspace.folder)) not in content:
+        return content
     tree, folder = os.fsencode(workspace.tree), os.fsencode(workspace.folder)
-    if folder in content and b"\0" not in content:
+    if b"\0" not in content:
         way = posixpath.relpath(".", posixpath.dirname(name) or ".")
         start = f"${{CMAKE_CURRENT_LIST_DIR}}/{way}" if name.endswith(".cmake") else "."
         content = re.sub(re.escape(tree) + rb"(?![\w.-])", lambda _: start.encode(), content)

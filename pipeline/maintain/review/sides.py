@@ -14,8 +14,7 @@ from pipeline.fork.selection import choose_series, patch_name
 from pipeline.fork.series import Fork, make_fork
 from pipeline.fork.source import fetch_base, shared_repository
 from pipeline.maintain.review.interdiff import Span
-from pipeline.project.document import read_document
-from pipeline.project.fork_yaml import PackageLock, Source
+from pipeline.project.fork_yaml import Source
 from pipeline.project.loading import Project
 from pipeline.suites.suite import read_known_failures
 from pipeline.support.errors import BadInput, MachineLacks
@@ -186,7 +185,7 @@ def _settings(project: Project, line_name: str) -> Iterator[tuple[str, object]]:
         yield f"set {name}", {k: v for k, v in msgspec.to_builtins(each).items() if k != "patches"}
     for name, toolchain in project.config.toolchains.items():
         if toolchain.debian and toolchain.debian.lock:
-            lock = read_document(project.root / toolchain.debian.lock, PackageLock)
+            lock = project.package_lock(toolchain)
             locked = chain(lock.packages, *lock.suites.values())
             yield f"lock of {name}", [f"{each.name} {each.version} {each.sha256[:12]}" for each in locked]
     tests = (file for file in files_under(project.root / "suites") if file.name != "known-failures.yaml")
