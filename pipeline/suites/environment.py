@@ -3,10 +3,12 @@
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pipeline.support import machine, process
 from pipeline.support.errors import BadInput, Failed, MachineLacks, TorchforkError
@@ -17,7 +19,7 @@ from pipeline.wheel.archive import Wheel
 _INSIDE = Path(__file__).with_name("inside")
 _PROBE_SECONDS = 600
 # In pip's words, and in uv's.
-_OTHER_PYTHON = r"not a supported wheel|requires a different Python|is incompatible with|not satisfy Python"
+_WRONG_TAG = r"not a supported wheel|is incompatible with|has no wheels with a matching"
 
 
 class Abilities(msgspec.Struct, frozen=True):
@@ -80,6 +82,12 @@ def install(
     wheels: Sequence[Wheel], requirements: Sequence[str], toolchain: Toolchain, folder: Path
 ) -> Environment:
     """The first is the wheel under test."""
+    for wheel in wheels:
+        with suppress(InvalidSpecifier):  # pip passes over such a line too
+            # uv ignores an upper limit here, which pip heeds.
+            pythons = SpecifierSet(wheel.headers("METADATA").get("Requires-Python", ""))
+            if pythons and toolchain.python_version() not in pythons:
+                raise _for_another_python(wheel, toolchain)
     size = sum(sum(wheel.sizes.values()) for wheel in wheels)
     machine.require_disk(folder, size / machine.GB, "the installed wheel")
     environment = create_environment(toolchain, folder)
@@ -89,14 +97,18 @@ def install(
     return environment
 
 
+def _for_another_python(wheel: Wheel, toolchain: Toolchain) -> BadInput:
+    return BadInput(
+        f"{wheel.path.name} is not for the Python of toolchain {toolchain.name} ({toolchain.python}).",
+        "Choose another with --python or --toolchain.",
+    )
+
+
 def _explain(finished: process.Finished, wheel: Wheel, toolchain: Toolchain) -> TorchforkError:
     if process.DISK_FULL in finished.output:
         return process.disk_full()
-    if re.search(_OTHER_PYTHON, " ".join(finished.output.split())):
-        return BadInput(
-            f"{wheel.path.name} is not for the Python of toolchain {toolchain.name} ({toolchain.python}).",
-            "Choose another with --python or --toolchain.",
-        )
+    if re.search(_WRONG_TAG, " ".join(finished.output.split())):
+        return _for_another_python(wheel, toolchain)
     if "No matching distribution" in finished.output:
         return MachineLacks(
             f"pip could not get what the wheel or the suite requires:\n{finished.tail}",
