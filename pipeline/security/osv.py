@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import msgspec
-import requests
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -163,6 +162,8 @@ def _records_in(value: Any) -> list[Record]:
 
 def ask_service(package: str) -> list[Record]:
     """All its records of that package. It learns the package's name, and not the version."""
+    import requests  # slow to load, and a build does without
+
     url = f"{(os.environ.get('TORCHFORK_OSV_URL') or _SERVICE).rstrip('/')}/v1/query"
     query: dict[str, object] = {"package": {"name": package, "ecosystem": ECOSYSTEM}}
     records: list[Record] = []

@@ -3,8 +3,6 @@
 import time
 from pathlib import Path
 
-import requests
-
 from pipeline.support.console import say, size, status_line
 from pipeline.support.errors import BadInput, MachineLacks
 from pipeline.support.files import key_of, sha256_of
@@ -61,6 +59,8 @@ def download(url: str, sha256: str | None) -> Path:
 
 
 def _with_retries(url: str, partial: Path) -> None:
+    import requests  # slow to load, and most runs download nothing
+
     pauses, most = list(PAUSES), 0
     while True:
         try:
@@ -79,6 +79,8 @@ def _with_retries(url: str, partial: Path) -> None:
 
 
 def _continue(url: str, partial: Path) -> None:
+    import requests
+
     have = partial.stat().st_size if partial.exists() else 0
     # "identity" keeps a server from compressing, which would make offsets meaningless.
     headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
