@@ -66,16 +66,21 @@ class Operator(unittest.TestCase):
             self.skipTest("The CPU gives no result to compare with.")
 
     def compare_sample(self, entry: Any, sample: Sample, dtype: torch.dtype) -> bool:
-        """The CPU's own rounding may be the worse, so its result in a wider dtype is right too."""
+        """The CPU may be the less exact, so its result in a wider dtype is right too. That is decided for
+        each result: in bfloat16 its `fmod` overflows, and in float64 the gradient has its steps elsewhere."""
         narrow = reference(entry, sample)
         wide = (lambda: reference(entry, sample.cast(dtype, WIDER[dtype]))) if dtype in WIDER else list
         if not (expected := narrow or wide()):
             return False
         found = results(entry, sample.on(DEVICE))
         tolerance = TOLERANCES.get(real_type(dtype), 0) * LOOSE.get(entry.name, 1)
-        problem = difference(found, expected, tolerance, same_dtypes=bool(narrow))
-        if problem and (not narrow or difference(found, wide(), tolerance, same_dtypes=False)):
-            self.fail(f"{problem}\nThe sample: {sample}")
+        self.assertEqual(len(found), len(expected), f"Results and gradients of {sample}")
+        problems = differences(found, expected, tolerance, same_dtypes=bool(narrow))
+        if problems and narrow and len(wider := wide()) == len(found):
+            also = differences(found, wider, tolerance, same_dtypes=False)
+            problems = {number: problem for number, problem in problems.items() if number in also}
+        for number, problem in problems.items():
+            self.fail(f"Result {number} of {len(found)}: {problem}\nThe sample: {sample}")
         return True
 
     def judge_draws(self, entry: Any, dtype: torch.dtype) -> None:
@@ -119,7 +124,7 @@ def reference(entry: Any, sample: Sample) -> "list[torch.Tensor]":
         return []
     if torch.equal(state, torch.get_rng_state()):
         return found
-    is_sure = entry.name in COMPARABLE and not difference(found, results(entry, sample.on("cpu")), 0, True)
+    is_sure = entry.name in COMPARABLE and not differences(found, results(entry, sample.on("cpu")), 0, True)
     return found if is_sure else []
 
 
@@ -155,15 +160,14 @@ def as_doubles(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.double()
 
 
-def difference(
+def differences(
     found: "list[torch.Tensor]", expected: "list[torch.Tensor]", tolerance: float, same_dtypes: bool
-) -> str:
-    """Empty where they agree. The tolerance is that of the input's dtype or the result's, if that is more."""
-    if len(found) != len(expected):
-        return f"There are {len(found)} results and gradients, and the CPU has {len(expected)}."
+) -> "dict[int, str]":
+    """By the result's number. The tolerance is that of the input's dtype or the result's, if that is more."""
+    problems = {}
     for number, (ours, theirs) in enumerate(zip(found, expected), 1):
         if same_dtypes and ours.dtype != theirs.dtype:
-            return f"Result {number} is {ours.dtype}, and the CPU's is {theirs.dtype}."
+            problems[number] = f"It is {ours.dtype}, and the CPU's is {theirs.dtype}."
         theirs, close = theirs.to(ours.dtype), {"rtol": 0.0, "atol": 0.0}
         if ours.is_floating_point() or ours.is_complex():
             allowed = max(tolerance, TOLERANCES.get(real_type(ours.dtype), 0))
@@ -174,8 +178,8 @@ def difference(
         try:
             torch.testing.assert_close(ours, theirs, equal_nan=True, **close)
         except AssertionError as error:
-            return f"Result {number} of {len(found)}: {' '.join(str(error).split())}"
-    return ""
+            problems.setdefault(number, " ".join(str(error).split()))
+    return problems
 
 
 def family_of(entry: Any) -> str:
