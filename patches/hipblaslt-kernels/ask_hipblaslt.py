@@ -12,7 +12,7 @@ int main() {
 }
 """
 
-for file in ("Context.cpp", "native/hip/Blas.cpp"):
+for file in ("Context.cpp", "native/hip/Blas.cpp", "hip/tunable/GemmHipblaslt.h"):
     text = Path("aten/src/ATen", file).read_text(encoding="utf-8")
     assert "hipblasltHasKernels(" in text, f"{file} chooses hipBLASLt by the GPU's name alone"
 
