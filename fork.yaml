@@ -359,6 +359,7 @@ devices:
       HSA_CO_DMACOPY_SIZE: 2000000000
       HSA_ENABLE_SDMA: 1
       HSA_NO_SCRATCH_RECLAIM: 1
+      DEBUG_HIP_MEM_POOL_VMHEAP: 0  # see suites/instructions/pooled_memory.hip
       # RCCL goes from GPU to GPU, on one small channel. The emulator shares memory only the old way.
       HSA_ENABLE_IPC_MODE_LEGACY: 1
       NCCL_NCHANNELS_PER_PEER: 1
@@ -409,6 +410,7 @@ devices:
       HSA_CO_DMACOPY_SIZE: 2000000000
       HSA_ENABLE_SDMA: 1
       HSA_NO_SCRATCH_RECLAIM: 1
+      DEBUG_HIP_MEM_POOL_VMHEAP: 0  # see suites/instructions/pooled_memory.hip
       HSA_DISABLE_IMAGE: 1  # the model has no tile configuration, and ROCm's image code then aborts
     leave_out: *left-out-on-emulators
 

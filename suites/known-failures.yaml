@@ -24,9 +24,9 @@ failures:
     torch: "==2.6.*"
     devices: [emulated-mi300x]
     error: -14 != 0
-    test: instructions.Instructions::test_waiting_stream
+    test: [instructions.Instructions::test_pooled_memory, instructions.Instructions::test_waiting_stream]
   - reason: >-
-      rocjitsu 0.2.0 computes fifteen kinds of instruction wrongly; the programs in suites/instructions show each.
+      rocjitsu 0.2.0 computes sixteen kinds of instruction wrongly; the programs in suites/instructions show each.
       These tests pass on a copy of the emulator in which those are corrected.
     torch: "==2.6.*"
     devices: [emulated-mi300x]
@@ -45,6 +45,7 @@ failures:
       - instructions.Instructions::test_packed_move
       - instructions.Instructions::test_packed_scalars
       - instructions.Instructions::test_shared_atomic
+      - instructions.Instructions::test_shared_swap
       - instructions.Instructions::test_upper_half
       - instructions.Instructions::test_vcc_address
       - distributed.test_c10d_nccl.CommTest::test_all_reduce_coalesced_nccl

@@ -198,6 +198,8 @@ def sparse_by_sparse(device: str, layout: str) -> Any:
 
 @case
 def sparse_triangular_system(device: str) -> Any:
+    if torch.version.hip and torch.__version__ < "2.7":
+        raise unittest.SkipTest("Upstream's torch 2.6 has it only for CUDA.")
     matrix = sparse(device, "to_sparse_csr")
     matrix = matrix.to_dense() if device == "cpu" else matrix
     return torch.triangular_solve(numbers(device, 4, 2), matrix, upper=False).solution
