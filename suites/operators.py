@@ -6,12 +6,11 @@ A class is a family of operators, and a test is one entry in one dtype: `Fourier
 import math
 import re
 import unittest
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from devices import DEVICE, EMULATED, wait
+from devices import DEVICE, EMULATED, OperatorTest
 from operator_rules import COMPARABLE, DRAWS, LOOSE, UNSUPPORTED, with_comparable_result
 from operator_samples import Sample, small_samples, tensors_in
 from torch.testing._internal import common_methods_invocations as database
@@ -38,20 +37,7 @@ FAMILIES = {
 }
 
 
-class Operator(unittest.TestCase):
-    def setUp(self) -> None:
-        warnings.simplefilter("ignore")
-
-    def run(self, result: Any = None) -> Any:
-        """After a fault in a kernel, all that follows in this process would fail too."""
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # or CUDA rounds to ten bits
-            outcome = super().run(result)
-        try:
-            wait()
-        except RuntimeError:
-            result.stop()
-        return outcome
-
+class Operator(OperatorTest):
     def compare(self, entry: Any, dtype: torch.dtype) -> None:
         """An emulator has time for one sample. Each dtype takes another, so that more of them are seen."""
         with_gradient = entry.supports_autograd and dtype in entry.supported_backward_dtypes(DEVICE)
@@ -124,8 +110,10 @@ def reference(entry: Any, sample: Sample) -> "list[torch.Tensor]":
         return []
     if torch.equal(state, torch.get_rng_state()):
         return found
-    is_sure = entry.name in COMPARABLE and not differences(found, results(entry, sample.on("cpu")), 0, True)
-    return found if is_sure else []
+    if entry.name not in COMPARABLE:
+        return []
+    again = results(entry, sample.on("cpu"))
+    return found if len(again) == len(found) and not differences(found, again, 0, True) else []
 
 
 def results(entry: Any, sample: Sample) -> "list[torch.Tensor]":

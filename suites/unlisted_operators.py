@@ -4,21 +4,19 @@ That is whole operators, and the other routines that a size, a layout or a mode 
 """
 
 import unittest
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from devices import DEVICE
+from devices import DEVICE, OperatorTest
 from operator_samples import tensors_in
 from torch import nn
 
 Tensor = torch.Tensor
 
 
-class Unlisted(unittest.TestCase):
-    def setUp(self) -> None:
-        warnings.simplefilter("ignore")
+class Unlisted(OperatorTest):
+    """`case` adds its tests."""
 
 
 def case(function: "Callable[..., Any]", name: str = "", *arguments: Any) -> None:
@@ -31,8 +29,7 @@ def case(function: "Callable[..., Any]", name: str = "", *arguments: Any) -> Non
         return [each.detach().cpu().to_dense() for each in found]
 
     def test(_: Unlisted) -> None:
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # or CUDA rounds to ten bits
-            torch.testing.assert_close(results(DEVICE), results("cpu"), rtol=1e-3, atol=1e-3)
+        torch.testing.assert_close(results(DEVICE), results("cpu"), rtol=1e-3, atol=1e-3)
 
     setattr(Unlisted, f"test_{function.__name__}{name and '_'}{name}", test)
 
@@ -173,26 +170,24 @@ def solvers(device: str, sizes: "tuple[int, ...]") -> Any:
 
 def sparse(device: str, layout: str, dtype: torch.dtype = torch.float32) -> Tensor:
     dense = (numbers("cpu", 4, 4, dtype=dtype) * (torch.rand(4, 4) < 0.5)).tril() + 4 * torch.eye(4)
+    if device == "cpu":  # it needs MKL for some sparse operators
+        return dense
     return getattr(dense, layout)(*[(2, 2)] * (layout == "to_sparse_bsr")).to(device)
 
 
 @cases(coo="to_sparse", csr="to_sparse_csr", csc="to_sparse_csc", bsr="to_sparse_bsr")
 def sparse_by_dense(device: str, layout: str) -> Any:
-    matrix = sparse(device, layout)
-    matrix = matrix.to_dense() if device == "cpu" else matrix  # the CPU needs MKL for some
-    return matrix @ numbers(device, 4, 2)
+    return sparse(device, layout) @ numbers(device, 4, 2)
 
 
 @cases(real=torch.float32, complex=torch.complex64)
 def sparse_by_vector(device: str, dtype: torch.dtype) -> Any:
-    matrix = sparse(device, "to_sparse_csr", dtype)
-    return (matrix.to_dense() if device == "cpu" else matrix) @ numbers(device, 4, dtype=dtype).conj()
+    return sparse(device, "to_sparse_csr", dtype) @ numbers(device, 4, dtype=dtype).conj()
 
 
 @cases(coo="to_sparse", csr="to_sparse_csr")
 def sparse_by_sparse(device: str, layout: str) -> Any:
     left, right = (sparse(device, layout) for _ in range(2))
-    left, right = (left.to_dense(), right.to_dense()) if device == "cpu" else (left, right)
     return left @ right, left + right
 
 
@@ -201,7 +196,6 @@ def sparse_triangular_system(device: str) -> Any:
     if torch.version.hip and torch.__version__ < "2.7":
         raise unittest.SkipTest("Upstream's torch 2.6 has it only for CUDA.")
     matrix = sparse(device, "to_sparse_csr")
-    matrix = matrix.to_dense() if device == "cpu" else matrix
     return torch.triangular_solve(numbers(device, 4, 2), matrix, upper=False).solution
 
 
