@@ -14,7 +14,7 @@ lines:
       sha256: d0355588b8528566d477e6ebf1b4d9d036a6fd75711339f66b27472ce5879dc7
   "2.6":
     torch: 2.6.0
-    revision: 5
+    revision: 6
     toolchain: debian-rocm7.2
     archs: [gfx942]
     features: [rccl, gloo, lapack, openblas, onednn, kineto]

@@ -1,6 +1,7 @@
 """Run the functions of torch/cuda/__init__.py that start the GPU, on stand-ins for torch._C and /dev/kfd."""
 
 import ast
+import contextlib
 import os
 import threading
 import traceback
@@ -9,7 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
-STARTING = ("is_available", "_lazy_init", "_lazy_call", "_why_no_amd_gpu", "_check_amd_architectures")
+STARTING = ("is_available", "_lazy_init", "_lazy_call", "_why_no_amd_gpu")
+STARTING += ("_check_amd_architectures", "_refuse_tensors")
 
 
 def is_needed(statement: ast.stmt) -> bool:
@@ -17,13 +19,18 @@ def is_needed(statement: ast.stmt) -> bool:
     return getattr(statement, "name", "") in STARTING or text.startswith(("_KFD =", "_lazy_call(_check_amd"))
 
 
-def said_by(function: str, gpus: list[str], kfd: str) -> str:
+def said_by(function: str, gpus: list[str], kfd: str, tensor_on: int = 0) -> str:
+    observers, fractions = [], {}
+
     def start() -> None:
         if not gpus:
             raise RuntimeError("No HIP GPUs are available")
 
     native = SimpleNamespace(
-        _cuda_init=start, _cuda_getDeviceCount=lambda: len(gpus), _cuda_getArchFlags=lambda: "gfx942:xnack-"
+        _cuda_init=start,
+        _cuda_getDeviceCount=lambda: len(gpus),
+        _cuda_getArchFlags=lambda: "gfx942:xnack-",
+        _cuda_attach_out_of_memory_observer=observers.append,
     )
     names = {
         "os": os,
@@ -35,6 +42,9 @@ def said_by(function: str, gpus: list[str], kfd: str) -> str:
         "_is_compiled": lambda: True,
         "device_count": lambda: len(gpus),
         "get_device_properties": lambda index: SimpleNamespace(name="A GPU", gcnArchName=gpus[index]),
+        "device": contextlib.nullcontext,
+        "get_allocator_backend": lambda: "native",
+        "set_per_process_memory_fraction": lambda fraction, index: fractions.update({index: fraction}),
         "_tls": threading.local(),
         "_initialization_lock": threading.Lock(),
         "_cudart": object(),
@@ -51,15 +61,19 @@ def said_by(function: str, gpus: list[str], kfd: str) -> str:
         warnings.simplefilter("always")
         try:
             names[function]()
+            for observer in observers if fractions.get(tensor_on) == 0 else ():
+                observer(tensor_on, 512, 0, 0)
         except RuntimeError as error:
-            return str(error)
+            return f"error: {error}"
     return " ".join(str(each.message) for each in warned)
 
 
 assert "amdgpu driver" in said_by("_lazy_init", [], "missing"), "a missing driver is not named"
 assert "usermod" in said_by("_lazy_init", [], "closed"), "a lack of access is not named"
 assert "usermod" in said_by("is_available", [], "closed"), "is_available() hides a lack of access"
-assert "is a gfx1100" in said_by("_lazy_init", ["gfx942", "gfx1100"], "usable"), "another GPU is not named"
+BOTH = ["gfx942", "gfx1100"]
+assert said_by("_lazy_init", BOTH, "usable").startswith("GPU 1 (A GPU) is a gfx1100"), "no warning names it"
+assert said_by("_lazy_init", BOTH, "usable", 1).startswith("error: GPU 1"), "a tensor gets onto another GPU"
 assert not said_by("_lazy_init", ["gfx942:sramecc+:xnack-"], "usable"), "the right GPU gets a warning"
 assert not said_by("is_available", [], "missing"), "a machine without a GPU gets a warning"
 print("each cause is named, and a sound machine hears nothing")

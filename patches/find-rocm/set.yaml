@@ -1,5 +1,5 @@
 format: 1
-version: 2
+version: 3
 purpose: "`import torch` finds its ROCm, and the first use of a GPU says what is missing."
 category: usability
 patches:
