@@ -1,6 +1,5 @@
 """One target, through every stage from its source to a tested wheel under `dist/`."""
 
-import filecmp
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -177,7 +176,7 @@ def _stages(
         wheels = with_runtime(wheel)
         with workers(1) as pool:  # pip and the smoke test use one core
             smoke = pool.submit(_test, project, target, wheel, sha256, [SMOKE], options)
-            audit = _audit(wheel, sha256, options)
+            audit = _audit(wheel, sha256, options, workspace.folder / "audited-members")
             for runtime in wheels[1:]:
                 _require_sound(runtime, options)
             results = smoke.result() if audit.ok else []
@@ -233,14 +232,14 @@ def _require_checks(project: Project, fork: Fork, options: Options) -> Verificat
     return verification
 
 
-def _audit(wheel: Path, sha256: str, options: Options) -> Audit:
+def _audit(wheel: Path, sha256: str, options: Options, memory: Path | None = None) -> Audit:
     """Only a pass from here is reused: `torchfork audit` may have been asked for less."""
     passed_here = wheel.with_suffix(f".audited-{AUDIT_KEY}")
     if passed_here.exists() and (earlier := stored_audit(sha256, options.result_roots)) and earlier.ok:
         store(earlier, "audit.json", options.results)
         return earlier
     say("Auditing")
-    audit = audit_wheel(wheel, results=options.results)
+    audit = audit_wheel(wheel, results=options.results, memory=memory)
     if audit.ok:
         passed_here.touch()
     return audit
@@ -282,7 +281,7 @@ def _deliver(wheels: Sequence[Path], folder: Path) -> Path:
     """The first is the one that was asked for. It goes last, so that it never lacks its runtime."""
     for wheel in reversed(wheels):
         path = folder / wheel.name
-        if not path.exists() or not filecmp.cmp(path, wheel, shallow=False):
+        if not path.exists() or sha256_of(path) != sha256_of(wheel):
             with wheel.open("rb") as source, replacing(path) as copy:
                 shutil.copyfileobj(source, copy)
     required = set(map(_runtime_of, folder.glob("torch-*.whl")))

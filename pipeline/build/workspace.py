@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -32,13 +33,15 @@ from pipeline.support.process import Command, Finished
 from pipeline.support.trees import sync_folder
 
 # What a build copies together for the wheel. Left in place, it would carry a removed patch's files along.
-_STAGED = ("build/lib.*", "build/bdist.*", "torch/include", "torch/share", "torch/bin", "torch/lib/*.so*")
+_COPIES = ("build/lib.*", "build/bdist.*")
+_STAGED = (*_COPIES, "torch/include", "torch/share", "torch/bin", "torch/lib/*.so*")
 _CONFIGURED = ("build/build.ninja", *_STAGED)
 _REMADE = ("build/temp.*", "*.egg-info", "torch/version.py")
 # Any change starts the folder afresh, and leaves it to ccache to make that cheap, unless it is named here.
 _VERSION = "PYTORCH_BUILD_VERSION"
 _NEVER_COMPILED = r"(torch|test)/.*\.py|.*\.(md|rst)"
 _SOURCE = r".*\.(c|cc|cpp|cu|hip)"
+_SECOND = 10**9
 _HEADER = r".*\.(h|hpp|cuh)"
 
 
@@ -181,6 +184,13 @@ class Workspace:
         return self.folder / "built"
 
     def note_built(self) -> None:
+        """setuptools cuts the time of each copy to a whole second, so it would take it for older than its
+        source ever after. A second that is over can bring no further edit."""
+        now = time.time_ns()
+        for top in (top for pattern in _COPIES for top in self.tree.glob(pattern)):
+            for file in (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names):
+                if (copied := os.lstat(file).st_mtime_ns) % _SECOND == 0 and copied + _SECOND < now:
+                    os.utime(file, ns=(now, copied + _SECOND - 1000), follow_symlinks=False)
         self._built_mark.touch()
 
     def empty(self) -> None:

@@ -17,6 +17,7 @@ _KINDS = {
     "tries": "the trees that --try ran its command in",
     "ccache": "the compiler cache",
     "runtimes": "the next build cuts ROCm down again",
+    "bytecode": "Python compiles the tested packages again",
     "checks": "the checks run again",
     "toolchains": "provisioned again, from the downloads",
     "tmp": "unpacked packages for tests, and what interrupted runs have left",

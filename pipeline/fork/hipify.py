@@ -28,8 +28,10 @@ def _run_script(tree: Path) -> list[str] | None:
     env = {"PATH": os.environ.get("PATH", os.defpath), "PYTHONUTF8": "1", "PYTHONHASHSEED": "0"}
     if "LD_LIBRARY_PATH" in os.environ:  # some Pythons need it to start
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
-    runner, listing = Path(__file__).with_name("touched_files.py"), tree.with_name("touched.json")
-    run([sys.executable, "-BP", runner, listing, SCRIPT], cwd=tree, env=env, title="hipify")
+    env["HIP_PATH"] = os.devnull  # or a file under /opt/rocm decides whether it converts kernel launches
+    runner = Path(__file__).with_name("hipify_runner.py")
+    listing, memory = tree.with_name("touched.json"), tree.with_name("launches.json")
+    run([sys.executable, "-BP", runner, listing, memory, SCRIPT], cwd=tree, env=env, title="hipify")
     touched: list[str] | None = json.loads(listing.read_bytes())
     return touched
 

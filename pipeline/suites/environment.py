@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pipeline.support import machine, process
 from pipeline.support.errors import BadInput, Failed, MachineLacks, TorchforkError
+from pipeline.support.folders import home
 from pipeline.toolchain import Toolchain
 from pipeline.toolchain.devices import THIS_MACHINE, Device, Job
 from pipeline.wheel.archive import Wheel
@@ -58,6 +60,12 @@ class Environment:
             Job(self.toolchain, command, cwd, self.shared, env, writable=writable, timeout=timeout)
         )
 
+    def carry_bytecode(self, direction: Literal["lay", "keep"]) -> None:
+        """It only saves time, so a failure is passed over. No code of the wheel runs here."""
+        script: process.Command = [self.toolchain.python, "-IS", self.folder / "inside/bytecode.py"]
+        command = [*script, direction, home("bytecode"), self.folder / "venv"]
+        self.toolchain.run(command, writable=[home()], check=False)  # a link cannot leave its mount
+
     def packages(self) -> list[str]:
         return sorted(each.stem for each in self.folder.glob("venv/lib/*/site-packages/*.dist-info"))
 
@@ -94,6 +102,7 @@ def install(
     finished = toolchain.pip_install(folder / "venv", requirements, [wheel.path for wheel in wheels])
     if finished.code:
         raise _explain(finished, wheels[0], toolchain)
+    environment.carry_bytecode("lay")
     return environment
 
 

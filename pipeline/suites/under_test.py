@@ -118,7 +118,9 @@ class WheelUnderTest:
             run = SuiteRun(suite, environment, known, shard, output, journals)
             for selection, file in zip(selections, files, strict=True):
                 tests |= run.run_file(selection, file, only)
-        return replace(outcome, tests=tests, known=known, seconds=time.monotonic() - started)
+        seconds = time.monotonic() - started
+        environment.carry_bytecode("keep")
+        return replace(outcome, tests=tests, known=known, seconds=seconds)
 
     def _abilities(self, suite: Suite, device: Device, is_bare: bool) -> Abilities:
         if not suite.gpus and not suite.features:

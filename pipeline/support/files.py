@@ -15,6 +15,9 @@ import msgspec
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 
+_LARGE = 64 << 20
+_large_files: dict[tuple[int, ...], str] = {}
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -58,8 +61,14 @@ def write_json(path: Path, value: object) -> None:
 
 
 def sha256_of(path: Path) -> str:
+    """A process reads a large file once. Reading it outlasts a tick of the clock, so a later write shows."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        facts = os.fstat(file.fileno())
+        identity = facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+        digest = _large_files.get(identity) or hashlib.file_digest(file, "sha256").hexdigest()
+    if facts.st_size > _LARGE:
+        _large_files[identity] = digest
+    return digest
 
 
 def files_under(folder: Path, outer: tuple[Path, ...] = ()) -> Iterator[Path]:

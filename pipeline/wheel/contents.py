@@ -10,8 +10,12 @@ import zipfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
 
 from pipeline.support import machine
+from pipeline.support.files import code_key, write_atomically
 from pipeline.support.folders import home
 from pipeline.wheel.archive import UNREADABLE_MEMBER, Wheel
 from pipeline.wheel.elf import MAGIC, DamagedElf, Elf, read_elf
@@ -19,6 +23,7 @@ from pipeline.wheel.elf import MAGIC, DamagedElf, Elf, read_elf
 _CHUNK = 1 << 20
 _KEPT_IN_MEMORY = 32 << 20  # a larger library goes to a nameless file, since ELF needs random access
 _MOST_THREADS = 4
+_CODE = code_key(__file__)
 _ALGORITHMS = ("sha256", "sha384", "sha512")
 
 
@@ -39,33 +44,62 @@ def read_record(wheel: Wheel) -> dict[str, tuple[str, str]]:
     return {row[0]: (row[1], row[2]) for row in rows if not row[0].endswith("/")}
 
 
-def read_contents(wheel: Wheel, record: Mapping[str, tuple[str, str]]) -> dict[str, Content]:
-    home("tmp").mkdir(parents=True, exist_ok=True)
+def read_contents(
+    wheel: Wheel, record: Mapping[str, tuple[str, str]], memory: Path | None = None
+) -> dict[str, Content]:
+    """The file `memory` spares unpacking those members whose stored bytes the last call has seen."""
+    (scratch := home("tmp")).mkdir(parents=True, exist_ok=True)
     stop = threading.Event()
+    stated = {name: record.get(name, ("", ""))[0].partition("=")[0] for name in wheel.sizes}
+    algorithms = {name: each if each in _ALGORITHMS else "sha256" for name, each in stated.items()}
+    keys = _keys_of_stored_bytes(wheel, algorithms) if memory else {}
+    known = {}
+    if memory and memory.exists():  # an older torchfork's entries have other keys, and stay undecoded
+        known = msgspec.msgpack.decode(memory.read_bytes(), type=dict[bytes, msgspec.Raw])
 
     def read(member: zipfile.ZipInfo) -> Content:
-        stated = record.get(member.filename, ("", ""))[0].partition("=")[0]
         try:
-            return _read_member(wheel, member, stated if stated in _ALGORITHMS else "sha256", stop)
+            return _read_member(wheel, member, algorithms[member.filename], scratch, stop)
         except UNREADABLE_MEMBER as error:
             return Content(damage=str(error) or "it is cut short")
 
+    decode = msgspec.msgpack.Decoder(Content).decode
+    found = {name: decode(known[key]) for name, key in keys.items() if key in known}
     # zlib and hashlib let other threads run. The largest go first, so that the threads end together.
-    members = sorted(wheel.members, key=lambda member: -member.file_size)
+    members = sorted((m for m in wheel.members if m.filename not in found), key=lambda m: -m.file_size)
     with ThreadPoolExecutor(min(machine.cores(), _MOST_THREADS)) as pool:
         try:
-            found = dict(zip((member.filename for member in members), pool.map(read, members), strict=True))
+            found |= zip((member.filename for member in members), pool.map(read, members), strict=True)
         finally:
             stop.set()
+    if memory:
+        write_atomically(memory, msgspec.msgpack.encode({key: found[name] for name, key in keys.items()}))
     return dict(sorted(found.items()))
 
 
-def _read_member(wheel: Wheel, member: zipfile.ZipInfo, algorithm: str, stop: threading.Event) -> Content:
+def _keys_of_stored_bytes(wheel: Wheel, algorithms: Mapping[str, str]) -> dict[str, bytes]:
+    """Each covers all that reading a member depends on, and nothing that the wheel merely says of it."""
+    members, keys = sorted(wheel.members, key=lambda member: member.header_offset), {}
+    ends = [*(member.header_offset for member in members[1:]), wheel.archive.start_dir]
+    with wheel.path.open("rb") as file:
+        for each, end in zip(members, ends, strict=True):
+            listed = each.filename, each.flag_bits, each.compress_type, each.compress_size, each.file_size
+            hasher = hashlib.sha256(repr((_CODE, algorithms[each.filename], each.CRC, listed)).encode())
+            file.seek(each.header_offset)
+            for position in range(each.header_offset, end, _CHUNK):
+                hasher.update(file.read(min(_CHUNK, end - position)))
+            keys[each.filename] = hasher.digest()
+    return keys
+
+
+def _read_member(
+    wheel: Wheel, member: zipfile.ZipInfo, algorithm: str, scratch: Path, stop: threading.Event
+) -> Content:
     hasher = hashlib.new(algorithm)
     # Not in the system's temporary folder, which may be memory.
     with (
         wheel.archive.open(member) as source,
-        tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=str(home("tmp"))) as copy,
+        tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=str(scratch)) as copy,
     ):
         chunk = source.read(_CHUNK)
         is_elf = chunk.startswith(MAGIC)

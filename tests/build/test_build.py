@@ -101,6 +101,7 @@ def test_edits_of_plain_code_redo_little_and_give_the_wheel_of_a_new_folder(site
     assert "Up-to-date: " in site.log
     assert "Running hipify" not in site.last.stderr
     assert "--set-rpath" not in site.last.stderr
+    assert "copying torchgen/" not in site.last.stderr
 
     site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
     rebuilt = site.build("--verbose").read_bytes()

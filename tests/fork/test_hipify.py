@@ -59,3 +59,44 @@ def test_the_result_after_an_edit_is_that_of_a_first_run(tmp_path, capsys, progr
 
     assert ("Running hipify" in capsys.readouterr().err) == runs_again
     assert result == hipify(new, second)
+
+
+CONVERTER = """
+def processKernelLaunches(text, statistics):
+    open(%r, "a").write(text)
+    return text.replace("<<<", "launch(")
+"""
+CONVERTING = """
+import sys
+from pathlib import Path
+sys.path.append("torch/utils")
+from hipify import hipify_python
+for file in Path("src").glob("*.cu"):
+    file.with_suffix(".hip").write_text(hipify_python.processKernelLaunches(file.read_text(), {}))
+"""
+
+
+def test_launches_are_converted_again_only_in_a_changed_file_or_by_changed_code(tmp_path):
+    git(tmp_path, "init", "-q", source := tmp_path / "source")
+    log, module = tmp_path / "converted", "torch/utils/hipify/hipify_python.py"
+    files = {"src/a.cu": "a<<<\n", "src/b.cu": "b<<<\n", "src/c.cu": "c\n"}
+    edits = [
+        files | {SCRIPT: CONVERTING, module: CONVERTER % str(log)},
+        {"src/a.cu": "new<<<\n"},
+        {module: CONVERTER.replace("launch(", "start(") % str(log)},
+    ]
+    commits = [commit(source, edit) for edit in edits]
+    git(tmp_path, "clone", "-q", "--bare", source, "bare.git")
+    repo, seen = Repository.open(tmp_path / "bare.git"), []
+
+    for each in commits:
+        log.write_text("")
+        result = hipify(repo, each)
+        texts = b"".join(repo.read(f"{result}:src/{name}.hip") for name in "abc")
+        seen.append((len(log.read_text().split()), texts))
+
+    assert seen == [
+        (3, b"alaunch(\nblaunch(\nc\n"),
+        (1, b"newlaunch(\nblaunch(\nc\n"),
+        (3, b"newstart(\nbstart(\nc\n"),
+    ]

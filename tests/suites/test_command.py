@@ -104,6 +104,24 @@ def test_the_environment_holds_only_what_is_declared(run, monkeypatch):
     assert not any(Path("home/tmp").iterdir())
 
 
+def test_bytecode_serves_the_next_environment_but_never_for_another_source(run):
+    package("helper")
+    project(
+        {"first": own("first", requirements=["helper"]), "next": own("next")},
+        first="import helper\n" + source(value="self.assertEqual(torch.VALUE, 1)"),
+        next=source(
+            value="self.assertEqual(torch.VALUE, 2)",
+            served="self.assertGreater(os.stat(torch.version.__cached__).st_nlink, 1)",
+            no_stray_folder="self.assertFalse(os.path.exists(torch.__path__[0] + '/../__pycache__'))",
+        ),
+    )
+
+    assert run(torch_wheel("VALUE = 1"), "--suite", "first")[0] == 0
+    code, _, suites = run(torch_wheel("VALUE = 2"), "--suite", "next")
+
+    assert (code, suites["next"]["counts"]["passed"]) == (0, 3)
+
+
 def test_what_did_not_run_is_never_passed(run):
     project(
         {

@@ -1,7 +1,6 @@
 """Writing a wheel: the same files give the same bytes."""
 
 import base64
-import copy
 import csv
 import hashlib
 import io
@@ -42,20 +41,26 @@ class WheelWriter:
         self._pool.shutdown()
         self._earlier.close()
 
-    def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> None:
+    def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> bool:
+        """Whether it is new to the wheel."""
         hashed = hashlib.file_digest(content, "sha256").digest()  # type: ignore[call-overload]
         digest = "sha256=" + base64.urlsafe_b64encode(hashed).decode().rstrip("=")
+        if self.add_unchanged(name, digest, executable):
+            return False
+        content.seek(0)
+        self._list(self._file.tell(), self._compress(name, content, size), digest, executable)
+        return True
+
+    def add_unchanged(self, name: str, digest: str, executable: bool, crc: int | None = None) -> bool:
+        """Copy it from `earlier`, if that has it. A member's header names no offset, so it moves along."""
+        old, length = self._kept.pop((name, digest), (None, 0))
+        if not old or crc not in (None, old.CRC):
+            return False
+        self._earlier.seek(old.header_offset)
         start = self._file.tell()
-        if (name, digest) in self._kept:
-            entry = self._copy(*self._kept[name, digest])
-        else:
-            content.seek(0)
-            entry = self._compress(name, content, size)
-        # zipfile has no call that adds a member which is compressed already.
-        entry.header_offset, entry.external_attr = start, (0o100755 if executable else 0o100644) << 16
-        self._archive.filelist.append(entry)
-        self._archive.start_dir = self._file.tell()
-        self._record.append((name, digest, size))
+        self._file.write(self._earlier.read(length))
+        self._list(start, old, digest, executable)
+        return True
 
     def add_bytes(self, name: str, content: bytes, executable: bool = False) -> None:
         self.add(name, io.BytesIO(content), len(content), executable)
@@ -65,11 +70,12 @@ class WheelWriter:
         csv.writer(rows, lineterminator="\n").writerows([*self._record, (record_name, "", "")])
         self.add_bytes(record_name, rows.getvalue().encode())
 
-    def _copy(self, old: zipfile.ZipInfo, length: int) -> zipfile.ZipInfo:
-        """A member's header names no offset, so it moves with its data."""
-        self._earlier.seek(old.header_offset)
-        self._file.write(self._earlier.read(length))
-        return copy.copy(old)
+    def _list(self, start: int, entry: zipfile.ZipInfo, digest: str, executable: bool) -> None:
+        """zipfile has no call that adds a member which is compressed already."""
+        entry.header_offset, entry.external_attr = start, (0o100755 if executable else 0o100644) << 16
+        self._archive.filelist.append(entry)
+        self._archive.start_dir = self._file.tell()
+        self._record.append((entry.filename, digest, entry.file_size))
 
     def _compress(self, name: str, content: IO[bytes], size: int) -> zipfile.ZipInfo:
         """In pieces of a fixed size, so that every core helps and their number does not show in the bytes."""

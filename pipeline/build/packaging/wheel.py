@@ -29,6 +29,7 @@ from pipeline.support.files import code_key, key_of, replacing
 from pipeline.toolchain import Toolchain
 from pipeline.wheel import sbom
 from pipeline.wheel.archive import Wheel, open_wheel
+from pipeline.wheel.contents import read_record
 from pipeline.wheel.elf import MAGIC
 from pipeline.wheel.gpu_archs import GpuArch
 from pipeline.wheel.platforms import is_newer, machine_of, oldest_policy
@@ -192,7 +193,7 @@ def _write(
     earlier: Path | None,
     workspace: Workspace,
 ) -> None:
-    record = raw.info_path("RECORD")
+    record, listed = raw.info_path("RECORD"), read_record(raw)
     files = {str(file.relative_to(relinked)): file for file in relinked.rglob("*") if file.is_file()}
     names = {*raw.sizes, *files, *added} - {record}
     # The .dist-info and .data folders carry the version.
@@ -203,11 +204,13 @@ def _write(
             if name in added:
                 writer.add_bytes(renamed(name), added[name])
             elif name in files:
-                require_no_builder(name, files[name], workspace)
                 with files[name].open("rb") as content:
-                    writer.add(renamed(name), content, files[name].stat().st_size, executable=True)
+                    if writer.add(renamed(name), content, files[name].stat().st_size, executable=True):
+                        require_no_builder(name, files[name], workspace)
             else:
                 member = raw.archive.getinfo(name)
-                data = without_builder(name, raw.archive.read(member), workspace)
-                writer.add_bytes(renamed(name), data, executable=bool(member.external_attr >> 16 & 0o100))
+                executable, (digest, _) = bool(member.external_attr >> 16 & 0o100), listed.get(name, ("", ""))
+                if not writer.add_unchanged(renamed(name), digest, executable, member.CRC):
+                    data = without_builder(name, raw.archive.read(member), workspace)
+                    writer.add_bytes(renamed(name), data, executable)
         writer.finish(renamed(record))

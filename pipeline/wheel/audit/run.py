@@ -18,7 +18,11 @@ AUDIT_KEY = code_key(__file__)  # a stricter audit must look at a kept wheel aga
 
 
 def audit_wheel(
-    path: Path, archs: Sequence[str] = (), external: Sequence[str] = (), results: Path | None = None
+    path: Path,
+    archs: Sequence[str] = (),
+    external: Sequence[str] = (),
+    results: Path | None = None,
+    memory: Path | None = None,
 ) -> Audit:
     """Without `archs`, ask for those the wheel was built for. `external` adds to what it declares."""
     with open_wheel(path) as wheel:
@@ -27,7 +31,7 @@ def audit_wheel(
         asked = parse_archs(archs or declared)
         external = [*linking.declared_libraries(wheel), *external]
         record = read_record(wheel)
-        contents = read_contents(wheel, record)
+        contents = read_contents(wheel, record, memory)
         libraries = {name: content.elf for name, content in contents.items() if content.elf}
         gpu_code = GpuCode.of(wheel, libraries)
         compiled_for = gpu_code.torch_targets()

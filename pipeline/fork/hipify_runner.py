@@ -1,0 +1,69 @@
+"""`hipify_runner.py LIST MEMORY SCRIPT` runs a tree's hipify, and lists the files that it reads or changes.
+
+The list is JSON, with paths from the current folder. It is null where the script does what cannot be
+followed: it starts a program, or moves, links or removes something, which may be a whole folder.
+"""
+
+import hashlib
+import importlib
+import json
+import os
+import re
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+_ON_A_FILE = re.compile(r"open|os\.(chmod|truncate)")
+_UNFOLLOWED = re.compile(r"os\.(exec|fork|link|posix_spawn|remove|rename|symlink|system)|subprocess\..*")
+_CONVERTER = Path("torch/utils/hipify/hipify_python.py")
+_SLOW_FUNCTION = "processKernelLaunches"
+
+
+def remember_launches(earlier: dict[str, str]) -> dict[str, str]:
+    """Most of hipify's time goes to one function from text to text, which reads each character in Python.
+
+    Gives this run's results as they come, by a hash of the code and the text. Empty stands for no change.
+    """
+    results: dict[str, str] = {}
+    if not _CONVERTER.exists():
+        return results
+    sys.path.append(os.path.realpath(_CONVERTER.parents[1]))  # as the script does, which then gets our import
+    module = vars(importlib.import_module("hipify.hipify_python"))
+    code = hashlib.sha256(b"\0".join(map(Path.read_bytes, sorted(_CONVERTER.parent.glob("*.py"))))).digest()
+    convert: Any = module.get(_SLOW_FUNCTION)
+
+    def remembered(text: str, statistics: object) -> str:
+        key = hashlib.sha256(code + text.encode()).hexdigest()
+        result: str = (earlier[key] or text) if key in earlier else convert(text, statistics)
+        results[key] = "" if result == text else result
+        return result
+
+    module[_SLOW_FUNCTION] = remembered
+    return results
+
+
+def main(listing: str, memory: str, script: str) -> None:
+    top, paths, unfollowed = os.getcwd(), set(), []
+    earlier = json.loads(Path(memory).read_bytes()) if os.path.exists(memory) else {}
+
+    def note(event: str, arguments: tuple[object, ...]) -> None:
+        if _ON_A_FILE.fullmatch(event) and isinstance(arguments[0], str | bytes | os.PathLike):
+            paths.add(os.path.relpath(os.path.realpath(os.fsdecode(arguments[0])), top))
+        elif _UNFOLLOWED.fullmatch(event):
+            unfollowed.append(event)
+
+    sys.argv = [script]
+    sys.path.insert(0, os.path.dirname(os.path.abspath(script)))
+    sys.addaudithook(note)
+    launches = remember_launches(earlier)
+    try:
+        runpy.run_path(os.path.abspath(script), run_name="__main__")
+    finally:
+        Path(listing).write_text(json.dumps(None if unfollowed else sorted(paths)))
+    Path(f"{memory}.new").write_text(json.dumps(launches))
+    os.replace(f"{memory}.new", memory)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
