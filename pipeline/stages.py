@@ -33,7 +33,7 @@ from pipeline.suites.results import SuiteResult, exit_code, stored_results
 from pipeline.suites.run import choose_suites, run_suites
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput, Failed, unknown_name
-from pipeline.support.files import replacing, sha256_of
+from pipeline.support.files import remembering_hashes, replacing, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.process import workers
 from pipeline.support.results import read_result, results_folder, store
@@ -166,7 +166,7 @@ def _stages(
     verification = (
         _require_checks(project, fork, options) if options.checks and not target.unpatched else None
     )
-    with workspace.held():
+    with workspace.held(), remembering_hashes(workspace.folder / "hashes.json"):
         compiled = compile_wheel(
             fork, workspace, options.jobs, partial(rehearse_packaging, project, workspace)
         )

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +16,9 @@ import msgspec
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 
-_LARGE = 64 << 20
-_large_files: dict[tuple[int, ...], str] = {}
+_LARGE = 8 << 20
+_COARSEST_TICK = 2  # seconds, of a file system's clock
+_hashes: dict[str, tuple[str, str]] = {}  # by path: what the file system said of that file, and its hash
 
 
 @contextmanager
@@ -61,14 +63,26 @@ def write_json(path: Path, value: object) -> None:
 
 
 def sha256_of(path: Path) -> str:
-    """A process reads a large file once. Reading it outlasts a tick of the clock, so a later write shows."""
+    """A large file is read again only after a write. As in git, one of the last moments is not trusted."""
     with path.open("rb") as file:
-        facts = os.fstat(file.fileno())
-        identity = facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
-        digest = _large_files.get(identity) or hashlib.file_digest(file, "sha256").hexdigest()
-    if facts.st_size > _LARGE:
-        _large_files[identity] = digest
+        facts, now, name = os.fstat(file.fileno()), time.time(), os.path.realpath(path)
+        state = key_of(facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+        known, digest = _hashes.get(name, ("", ""))
+        if known != state:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if facts.st_size > _LARGE and facts.st_ctime + _COARSEST_TICK < now:
+        _hashes[name] = state, digest
     return digest
+
+
+@contextmanager
+def remembering_hashes(memory: Path) -> Iterator[None]:
+    """From one run to the next."""
+    _hashes.update(json.loads(memory.read_bytes()) if memory.exists() else {})
+    yield
+    write_atomically(
+        memory, json.dumps({name: _hashes[name] for name in list(_hashes) if os.path.exists(name)})
+    )
 
 
 def files_under(folder: Path, outer: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -20,7 +20,7 @@ def write(folder, files, earlier=None, executable=False):
     path.parent.mkdir()
     with path.open("wb") as file, WheelWriter(file, earlier) as writer:
         for name, content in files.items():
-            writer.add(name, io.BytesIO(content), len(content), executable)
+            writer.add_bytes(name, content, executable)
         writer.finish("a-1.dist-info/RECORD")
     return path
 

@@ -1,17 +1,34 @@
 import hashlib
 import os
+import time
 
-from pipeline.support.files import sha256_of
+import pytest
+
+from pipeline.support import files
+from pipeline.support.files import remembering_hashes, sha256_of
 
 
-def test_a_large_file_is_hashed_again_after_an_edit_that_keeps_its_size_and_time(tmp_path):
-    file, content = tmp_path / "large", bytearray(70 << 20)
+@pytest.mark.parametrize(("seconds_later", "reads"), [(0, 3), (10, 2)])
+def test_a_large_file_is_read_again_while_it_is_new_and_after_any_edit(
+    tmp_path, monkeypatch, seconds_later, reads
+):
+    file, content = tmp_path / "large", bytearray(9 << 20)
     file.write_bytes(content)
-    assert sha256_of(file) == sha256_of(file) == hashlib.sha256(content).hexdigest()
+    before, read, real = file.stat(), [], hashlib.file_digest
+    monkeypatch.setattr(time, "time", lambda: before.st_ctime + seconds_later)
+    monkeypatch.setattr(hashlib, "file_digest", lambda *each: read.append(1) or real(*each))
 
-    before, content[0] = file.stat(), 1
-    with file.open("r+b") as opened:
-        opened.write(content[:1])
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    def in_a_new_run():
+        monkeypatch.setattr(files, "_hashes", {})
+        with remembering_hashes(tmp_path / "memory"):
+            assert sha256_of(file) == hashlib.sha256(content).hexdigest()
 
-    assert sha256_of(file) == hashlib.sha256(content).hexdigest()
+    in_a_new_run()
+    in_a_new_run()
+    content[0] = 1
+    while file.stat().st_ctime_ns == before.st_ctime_ns:
+        file.write_bytes(content)
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    in_a_new_run()
+
+    assert len(read) == reads

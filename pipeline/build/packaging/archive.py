@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, BinaryIO, Self
 
 from pipeline.support import machine
+from pipeline.support.files import sha256_of
 from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.contents import read_record
 
@@ -41,15 +42,13 @@ class WheelWriter:
         self._pool.shutdown()
         self._earlier.close()
 
-    def add(self, name: str, content: IO[bytes], size: int, executable: bool = False) -> bool:
+    def add_file(self, name: str, path: Path, executable: bool) -> bool:
         """Whether it is new to the wheel."""
-        hashed = hashlib.file_digest(content, "sha256").digest()  # type: ignore[call-overload]
-        digest = "sha256=" + base64.urlsafe_b64encode(hashed).decode().rstrip("=")
-        if self.add_unchanged(name, digest, executable):
-            return False
-        content.seek(0)
-        self._list(self._file.tell(), self._compress(name, content, size), digest, executable)
-        return True
+        with path.open("rb") as content:
+            return self._add(name, content, bytes.fromhex(sha256_of(path)), executable)
+
+    def add_bytes(self, name: str, content: bytes, executable: bool = False) -> None:
+        self._add(name, io.BytesIO(content), hashlib.sha256(content).digest(), executable)
 
     def add_unchanged(self, name: str, digest: str, executable: bool, crc: int | None = None) -> bool:
         """Copy it from `earlier`, if that has it. A member's header names no offset, so it moves along."""
@@ -62,13 +61,16 @@ class WheelWriter:
         self._list(start, old, digest, executable)
         return True
 
-    def add_bytes(self, name: str, content: bytes, executable: bool = False) -> None:
-        self.add(name, io.BytesIO(content), len(content), executable)
-
     def finish(self, record_name: str) -> None:
         rows = io.StringIO()
         csv.writer(rows, lineterminator="\n").writerows([*self._record, (record_name, "", "")])
         self.add_bytes(record_name, rows.getvalue().encode())
+
+    def _add(self, name: str, content: IO[bytes], sha256: bytes, executable: bool) -> bool:
+        digest = "sha256=" + base64.urlsafe_b64encode(sha256).decode().rstrip("=")
+        if is_new := not self.add_unchanged(name, digest, executable):
+            self._list(self._file.tell(), self._compress(name, content), digest, executable)
+        return is_new
 
     def _list(self, start: int, entry: zipfile.ZipInfo, digest: str, executable: bool) -> None:
         """zipfile has no call that adds a member which is compressed already."""
@@ -77,16 +79,17 @@ class WheelWriter:
         self._archive.start_dir = self._file.tell()
         self._record.append((entry.filename, digest, entry.file_size))
 
-    def _compress(self, name: str, content: IO[bytes], size: int) -> zipfile.ZipInfo:
+    def _compress(self, name: str, content: IO[bytes]) -> zipfile.ZipInfo:
         """In pieces of a fixed size, so that every core helps and their number does not show in the bytes."""
         entry = zipfile.ZipInfo(name, _EARLIEST_ZIP_DATE)
         pieces: list[bytes] = []
         at_once = _PIECES_PER_CORE * self._cores
-        entry.compress_type, entry.file_size, entry.CRC = zipfile.ZIP_DEFLATED, size, 0
+        entry.compress_type, entry.file_size, entry.CRC = zipfile.ZIP_DEFLATED, 0, 0
         while batch := list(islice(iter(partial(content.read, _PIECE), b""), at_once)):
             compressed = self._pool.map(_deflate, batch)
             for piece in batch:
                 entry.CRC = zlib.crc32(piece, entry.CRC)
+                entry.file_size += len(piece)
             pieces += compressed
         pieces.append(_LAST_BLOCK)
         entry.compress_size = sum(map(len, pieces))

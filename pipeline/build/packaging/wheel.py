@@ -204,9 +204,8 @@ def _write(
             if name in added:
                 writer.add_bytes(renamed(name), added[name])
             elif name in files:
-                with files[name].open("rb") as content:
-                    if writer.add(renamed(name), content, files[name].stat().st_size, executable=True):
-                        require_no_builder(name, files[name], workspace)
+                if writer.add_file(renamed(name), files[name], executable=True):
+                    require_no_builder(name, files[name], workspace)
             else:
                 member = raw.archive.getinfo(name)
                 executable, (digest, _) = bool(member.external_attr >> 16 & 0o100), listed.get(name, ("", ""))

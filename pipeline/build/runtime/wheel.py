@@ -94,8 +94,7 @@ def _write(
     with replacing(kept / f"{stem}-{tag}.whl") as output, WheelWriter(output) as writer:
         writer.add_bytes(f"{RUNTIME_PACKAGE}/__init__.py", module.encode())
         for name, file in files.items():
-            with file.open("rb") as content:
-                writer.add(name, content, file.stat().st_size, executable=name in elves)
+            writer.add_file(name, file, executable=name in elves)
         for name, text in sorted(info.items()):
             writer.add_bytes(f"{stem}.dist-info/{name}", text)
         writer.finish(f"{stem}.dist-info/RECORD")
