@@ -270,7 +270,12 @@ suites:
     gpus: 2
     compiler: true
     tests:
-      - {file: instructions.py, own_process: true}
+      - {file: instructions.py, own_process: true, include: ["Instructions::*"]}
+  instructions-rdna3:
+    gpus: 1
+    compiler: true
+    tests:
+      - {file: instructions.py, own_process: true, include: ["Rdna3::*"]}
   compile:
     gpus: 1
     requirements: [setuptools]  # Triton imports it

@@ -1,5 +1,4 @@
-"""Small HIP programs, each about something that an emulator has got wrong. They are for gfx90a and
-gfx942, and none of them uses torch."""
+"""Small HIP programs, each about something that an emulator has got wrong. None of them uses torch."""
 
 import subprocess
 import tempfile
@@ -9,14 +8,21 @@ from pathlib import Path
 PROGRAMS = Path(__file__).with_suffix("")
 
 
-class Instructions(unittest.TestCase):
-    def check(self, source: Path) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            program = Path(folder, source.stem)
-            subprocess.run(["hipcc", "--offload-arch=gfx90a,gfx942", source, "-o", program], check=True)
-            finished = subprocess.run([program], capture_output=True, text=True, check=False)
-        self.assertEqual(finished.returncode, 0, finished.stdout + finished.stderr)
+def check(test: unittest.TestCase, source: Path, archs: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, source.stem)
+        subprocess.run(["hipcc", f"--offload-arch={archs}", source, "-o", program], check=True)
+        finished = subprocess.run([program], capture_output=True, text=True, check=False)
+    test.assertEqual(finished.returncode, 0, finished.stdout + finished.stderr)
 
 
-for program in PROGRAMS.glob("*.hip"):
-    setattr(Instructions, f"test_{program.stem}", lambda self, source=program: self.check(source))
+def programs_in(folder: Path, archs: str) -> type[unittest.TestCase]:
+    tests = {
+        f"test_{program.stem}": lambda self, source=program: check(self, source, archs)
+        for program in folder.glob("*.hip")
+    }
+    return type("Programs", (unittest.TestCase,), tests)
+
+
+Instructions = programs_in(PROGRAMS, "gfx90a,gfx942")
+Rdna3 = programs_in(PROGRAMS / "rdna3", "gfx1100")

@@ -124,3 +124,7 @@ failures:
       - test_reductions.TestReductionsCUDA::test_ref_small_input_sum_cuda_float32
       - test_nn.TestNNDeviceTypeCUDA::test_gumbel_softmax_cuda_float64
       - test_nn.TestNNDeviceTypeCUDA::test_softmax_cuda_float16
+  - reason: rocjitsu 0.2.0 gets these wrong on its gfx1100.
+    devices: [emulated-radeon]
+    error: AssertionError
+    test: [instructions.Rdna3::test_leading_signs, instructions.Rdna3::test_thread_index]

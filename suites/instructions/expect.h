@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-inline int expect(void (*kernel)(unsigned long*), unsigned long expected, int threads = 1) {
+inline int expect(void (*kernel)(unsigned long*), unsigned long expected, dim3 threads = 1) {
   unsigned long *stored, found;
   if (hipMalloc(&stored, sizeof found)) return 2;
   kernel<<<1, threads>>>(stored);

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import chain
 from typing import NamedTuple
@@ -170,7 +170,7 @@ class Source:
     def __init__(self, content: bytes, language: Language) -> None:
         self.content, self.language = content, language
         self.lines = BytesIO(content).readlines()
-        self.words_of = cache(lambda number: list(self._words_of(number)))
+        self._words: dict[int, list[Word]] = {}
 
     @cached_property
     def keys(self) -> list[bytes]:
@@ -226,6 +226,11 @@ class Source:
 
     def indentation(self, number: int) -> int:
         return self.outline.indentation(self.lines[number])
+
+    def words_of(self, number: int) -> list[Word]:
+        if number not in self._words:
+            self._words[number] = list(self._words_of(number))
+        return self._words[number]
 
     def _words_of(self, number: int) -> Iterator[Word]:
         line, code = self.lines[number], self.code[number].removesuffix(b"\\")
