@@ -127,4 +127,8 @@ failures:
   - reason: rocjitsu 0.2.0 gets these wrong on its gfx1100.
     devices: [emulated-radeon]
     error: AssertionError
-    test: [instructions.Rdna3::test_leading_signs, instructions.Rdna3::test_thread_index]
+    test:
+      - instructions.Rdna3::test_high_registers
+      - instructions.Rdna3::test_leading_signs
+      - instructions.Rdna3::test_thread_index
+      - instructions.Rdna3::test_upper_vcc
