@@ -125,6 +125,7 @@ failures:
       - test_nn.TestNNDeviceTypeCUDA::test_gumbel_softmax_cuda_float64
       - test_nn.TestNNDeviceTypeCUDA::test_softmax_cuda_float16
   - reason: rocjitsu 0.2.0 gets these wrong on its gfx1100.
+    torch: "==2.6.*"
     devices: [emulated-radeon]
     error: AssertionError
     test:
