@@ -281,7 +281,8 @@ def _deliver(wheels: Sequence[Path], folder: Path) -> Path:
     """The first is the one that was asked for. It goes last, so that it never lacks its runtime."""
     for wheel in reversed(wheels):
         path = folder / wheel.name
-        if not path.exists() or sha256_of(path) != sha256_of(wheel):
+        has_its_size = path.exists() and path.stat().st_size == wheel.stat().st_size
+        if not has_its_size or sha256_of(path) != sha256_of(wheel):
             with wheel.open("rb") as source, replacing(path) as copy:
                 shutil.copyfileobj(source, copy)
     required = set(map(_runtime_of, folder.glob("torch-*.whl")))

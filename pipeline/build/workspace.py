@@ -36,12 +36,12 @@ from pipeline.support.trees import sync_folder
 _COPIES = ("build/lib.*", "build/bdist.*")
 _STAGED = (*_COPIES, "torch/include", "torch/share", "torch/bin", "torch/lib/*.so*")
 _CONFIGURED = ("build/build.ninja", *_STAGED)
+_SECOND = 10**9  # nanoseconds
 _REMADE = ("build/temp.*", "*.egg-info", "torch/version.py")
 # Any change starts the folder afresh, and leaves it to ccache to make that cheap, unless it is named here.
 _VERSION = "PYTORCH_BUILD_VERSION"
 _NEVER_COMPILED = r"(torch|test)/.*\.py|.*\.(md|rst)"
 _SOURCE = r".*\.(c|cc|cpp|cu|hip)"
-_SECOND = 10**9
 _HEADER = r".*\.(h|hpp|cuh)"
 
 
@@ -184,6 +184,10 @@ class Workspace:
         return self.folder / "built"
 
     def note_built(self) -> None:
+        self._round_up_times_of_copies()
+        self._built_mark.touch()
+
+    def _round_up_times_of_copies(self) -> None:
         """setuptools cuts the time of each copy to a whole second, so it would take it for older than its
         source ever after. A second that is over can bring no further edit."""
         now = time.time_ns()
@@ -191,7 +195,6 @@ class Workspace:
             for file in (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names):
                 if (copied := os.lstat(file).st_mtime_ns) % _SECOND == 0 and copied + _SECOND < now:
                     os.utime(file, ns=(now, copied + _SECOND - 1000), follow_symlinks=False)
-        self._built_mark.touch()
 
     def empty(self) -> None:
         if self.build_folder.exists() and not self.target.torch:

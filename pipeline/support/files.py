@@ -65,13 +65,15 @@ def write_json(path: Path, value: object) -> None:
 def sha256_of(path: Path) -> str:
     """A large file is read again only after a write. As in git, one of the last moments is not trusted."""
     with path.open("rb") as file:
-        facts, now, name = os.fstat(file.fileno()), time.time(), os.path.realpath(path)
+        facts = os.fstat(file.fileno())
+        if facts.st_size <= _LARGE or facts.st_ctime + _COARSEST_TICK >= time.time():
+            return hashlib.file_digest(file, "sha256").hexdigest()
+        name = os.path.realpath(path)
         state = key_of(facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
         known, digest = _hashes.get(name, ("", ""))
         if known != state:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-    if facts.st_size > _LARGE and facts.st_ctime + _COARSEST_TICK < now:
-        _hashes[name] = state, digest
+            _hashes[name] = state, digest
     return digest
 
 

@@ -23,7 +23,6 @@ from pipeline.wheel.elf import MAGIC, DamagedElf, Elf, read_elf
 _CHUNK = 1 << 20
 _KEPT_IN_MEMORY = 32 << 20  # a larger library goes to a nameless file, since ELF needs random access
 _MOST_THREADS = 4
-_CODE = code_key(__file__)
 _ALGORITHMS = ("sha256", "sha384", "sha512")
 
 
@@ -32,6 +31,10 @@ class Content:
     digest: str = ""  # as RECORD writes it
     elf: Elf | None = None
     damage: str = ""
+
+
+def as_in_record(algorithm: str, digest: bytes) -> str:
+    return f"{algorithm}={base64.urlsafe_b64encode(digest).decode().rstrip('=')}"
 
 
 def read_record(wheel: Wheel) -> dict[str, tuple[str, str]]:
@@ -80,11 +83,12 @@ def read_contents(
 def _keys_of_stored_bytes(wheel: Wheel, algorithms: Mapping[str, str]) -> dict[str, bytes]:
     """Each covers all that reading a member depends on, and nothing that the wheel merely says of it."""
     members, keys = sorted(wheel.members, key=lambda member: member.header_offset), {}
+    code = code_key(__file__)
     ends = [*(member.header_offset for member in members[1:]), wheel.archive.start_dir]
     with wheel.path.open("rb") as file:
         for each, end in zip(members, ends, strict=True):
             listed = each.filename, each.flag_bits, each.compress_type, each.compress_size, each.file_size
-            hasher = hashlib.sha256(repr((_CODE, algorithms[each.filename], each.CRC, listed)).encode())
+            hasher = hashlib.sha256(repr((code, algorithms[each.filename], each.CRC, listed)).encode())
             file.seek(each.header_offset)
             for position in range(each.header_offset, end, _CHUNK):
                 hasher.update(file.read(min(_CHUNK, end - position)))
@@ -108,7 +112,7 @@ def _read_member(
             if is_elf:
                 copy.write(chunk)
             chunk = source.read(_CHUNK)
-        digest = f"{algorithm}={base64.urlsafe_b64encode(hasher.digest()).decode().rstrip('=')}"
+        digest = as_in_record(algorithm, hasher.digest())
         try:
             return Content(digest, read_elf(copy))
         except DamagedElf as error:

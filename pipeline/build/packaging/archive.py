@@ -1,6 +1,5 @@
 """Writing a wheel: the same files give the same bytes."""
 
-import base64
 import csv
 import hashlib
 import io
@@ -15,7 +14,7 @@ from typing import IO, BinaryIO, Self
 from pipeline.support import machine
 from pipeline.support.files import sha256_of
 from pipeline.wheel.archive import open_wheel
-from pipeline.wheel.contents import read_record
+from pipeline.wheel.contents import as_in_record, read_record
 
 _PIECE = 4 << 20
 _PIECES_PER_CORE = 4
@@ -67,7 +66,7 @@ class WheelWriter:
         self.add_bytes(record_name, rows.getvalue().encode())
 
     def _add(self, name: str, content: IO[bytes], sha256: bytes, executable: bool) -> bool:
-        digest = "sha256=" + base64.urlsafe_b64encode(sha256).decode().rstrip("=")
+        digest = as_in_record("sha256", sha256)
         if is_new := not self.add_unchanged(name, digest, executable):
             self._list(self._file.tell(), self._compress(name, content), digest, executable)
         return is_new
