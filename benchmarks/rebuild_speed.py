@@ -136,7 +136,7 @@ def run(trial: Trial, kernel: str, new_source: str) -> None:
     patched = trial.build("one kernel's patch")
     for kept in ("packaged", "relinked", "wheel"):
         shutil.rmtree(trial.workspace.folder / kept)
-    (trial.workspace.folder / "built").unlink()
+    (trial.workspace.folder / "hashes.json").unlink()
     print_differences(patched, trial.build("the same, gathered and packed from nothing"))
 
     additions |= {new_source: f"int {name};", "torch/benchmark_addition.py": "value = 1"}

@@ -11,8 +11,6 @@ import sys
 import unittest
 from pathlib import Path
 
-import torch
-
 PROVENANCE = json.loads(importlib.metadata.distribution("torch").read_text("torchfork.json") or "null")
 FINE_GRAIN = "HSA_FORCE_FINE_GRAIN_PCIE"
 # It asks libc, where ROCm's runtime looks, and the kernel, since Python does not see a library's handlers.
@@ -27,12 +25,18 @@ getenv = ctypes.CDLL(None).getenv
 getenv.restype = ctypes.c_char_p
 print(json.dumps(dict(masks_before=before, masks_after=masks(), fine_grain=str(getenv(b"{FINE_GRAIN}")))))
 """
+UNSET = {name: value for name, value in os.environ.items() if name != FINE_GRAIN}
+OTHER_PYTHON = subprocess.Popen([sys.executable, "-c", NEW_IMPORT], env=UNSET, stdout=subprocess.PIPE)
+
+import torch  # noqa: E402  (while the other one does)
 
 
 @functools.cache
 def after_a_new_import() -> dict:
-    unset = {name: value for name, value in os.environ.items() if name != FINE_GRAIN}
-    return json.loads(subprocess.check_output([sys.executable, "-c", NEW_IMPORT], env=unset).splitlines()[-1])
+    printed, _ = OTHER_PYTHON.communicate()
+    if OTHER_PYTHON.returncode:
+        raise RuntimeError(f"A Python that only imports torch exited with {OTHER_PYTHON.returncode}.")
+    return json.loads(printed.splitlines()[-1])
 
 
 def has_set(name: str) -> bool:

@@ -16,6 +16,7 @@ from pipeline.support.process import Command
 from pipeline.toolchain import Toolchain
 from pipeline.wheel.archive import with_runtime
 
+_UNZIPPED = Path(__file__).with_name("unzipped.py")
 _ASK_THE_BACKEND = """
 import build, json, sys
 json.dump(sorted(build.ProjectBuilder(".").get_requires_for_build("wheel")), open(sys.argv[1], "w"))
@@ -24,6 +25,7 @@ json.dump(sorted(build.ProjectBuilder(".").get_requires_for_build("wheel")), ope
 
 @dataclass(frozen=True)
 class Backend:
+    python: str
     command: tuple[str, ...]  # add the output folder
     env: dict[str, str]
 
@@ -57,7 +59,11 @@ def backend_for(workspace: Workspace) -> Backend:
     # An isolated environment would lie at a new path on each run, and so recompile everything. -I keeps
     # the tree's own build/ folder from being taken for the module of that name.
     front_end = (python, "-I", "-u", "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check")
-    return Backend((*front_end, *options, "--outdir"), env | {"PYTHONUNBUFFERED": "1"})
+    command = (*front_end, *options, "--outdir")
+    if name.startswith("setuptools.build_meta") and workspace.accelerate and not target.torch:
+        write_atomically(script := workspace.hook.with_name(_UNZIPPED.name), _UNZIPPED.read_bytes())
+        command = (python, str(script), name, *command)
+    return Backend(python, command, env | {"PYTHONUNBUFFERED": "1"})
 
 
 def read_pyproject(content: bytes) -> Pyproject:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pipeline.build.backend import backend_for
 from pipeline.build.costs import Forecast
+from pipeline.build.packaging.built import unpack_in_place
 from pipeline.build.timing import recorded_steps
 from pipeline.build.tools import CacheCounters
 from pipeline.build.watch import BuildWatcher, Progress
@@ -29,7 +30,7 @@ class CompilerKilled(Failed):
 
 @dataclass(frozen=True)
 class Compiled:
-    wheel: Path  # as PyTorch's build wrote it; the package stage makes the one that is kept
+    wheel: Path  # a folder; the package stage makes the wheel that is kept
     seconds: float  # in PyTorch's build during this run
 
 
@@ -50,22 +51,20 @@ def compile_wheel(
 ) -> Compiled:
     """The caller holds the workspace. What `on_configured` raises stops the build at its first object."""
     commit = source_commit(fork, workspace.target)
-    output = workspace.wheel_folder(commit)
-    if not output.exists():
-        started = time.monotonic()
-        workspace.prepare(fork.repo, commit, fork.require_commit())
-        draft = workspace.folder / "wheel.draft"
-        shutil.rmtree(draft, ignore_errors=True)
-        _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace), on_configured)
-        workspace.note_built()
-        shutil.rmtree(output.parent, ignore_errors=True)
-        output.parent.mkdir()
-        draft.rename(output)
-        seconds = time.monotonic() - started
-        say(f"Compiled in {duration(seconds)}")
-        return Compiled(next(output.glob("*.whl")), seconds)
-    say("Nothing has changed since the last compile")
-    return Compiled(next(output.glob("*.whl")), 0)
+    if wheel := workspace.built_wheel(commit):
+        say("Nothing has changed since the last compile")
+        return Compiled(wheel, 0)
+    started = time.monotonic()
+    workspace.prepare(fork.repo, commit, fork.require_commit())
+    draft = workspace.folder / "wheel.draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    _build_with_retries(fork, workspace, draft, jobs or _remembered_limit(workspace), on_configured)
+    if (wheel := next(draft.glob("*.whl"))).is_file():
+        unpack_in_place(wheel)
+    wheel = workspace.keep_built(wheel, commit)
+    seconds = time.monotonic() - started
+    say(f"Compiled in {duration(seconds)}")
+    return Compiled(wheel, seconds)
 
 
 def _remembered_limit(workspace: Workspace) -> int:

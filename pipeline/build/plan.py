@@ -45,11 +45,11 @@ def plan_compile(
     if not head.exists() or not fork.repo.is_ancestor(fork.base.commit, head.read_text().strip()):
         return fresh
     commit = source_commit(fork, workspace.target)
-    if workspace.wheel_folder(commit).exists():
+    if workspace.built_wheel(commit):
         return plan((), "nothing has changed since the last compile")
     steps = recorded_steps(workspace.build_folder)
     built = {cost_name(step.name): step.seconds for step in steps if step.name.endswith(".o")}
-    costs = built if any(workspace.folder.glob("wheel/*")) else {**costs, **built}
+    costs = built if workspace.has_finished() else {**costs, **built}
     if not workspace.keeps_objects(fork.repo, commit):
         return plan(costs, "a setting, a tool, a build script or the list of files has changed")
     index = Index(fork.repo, workspace.folder / "index")

@@ -48,7 +48,7 @@ def rehearse_packaging(project: Project, workspace: Workspace) -> None:
         ):
             warn("that library cannot be linked, so the packaging is not tried")
             return
-        linked = bundle_libraries(folder, "torch.libs", target, rules, (), scratch / "relinked")
+        linked = bundle_libraries(folder, [_STAND_IN], "torch.libs", target, rules, (), scratch / "relinked")
         collect_notices(linked.bundled, target.toolchain, texts)
         for fault in _audit_faults(linked, target):
             raise _would_fail(fault)

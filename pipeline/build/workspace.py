@@ -6,7 +6,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -155,16 +155,15 @@ class Workspace:
 
     def prepare(self, repo: Repository, commit: str, fork_commit: str) -> None:
         """Bring the folder in line with `commit` and the settings."""
-        listing = repo.text("ls-tree", "-r", "-z", commit)
+        was_finished, listing = self._forget_built(), repo.text("ls-tree", "-r", "-z", commit)
         self._unless_made_for("objects.key", self._key_of_objects(listing), self.empty)
         # Once a folder is configured, PyTorch misses a changed default, and keeps what it has gathered.
         configuration = key_of(self.inputs_key, _tree_key(listing, [_SOURCE, _NEVER_COMPILED]))
         self._unless_made_for("configuration.key", configuration, partial(self._delete, *_CONFIGURED))
         if not (self.build_folder / "build.ninja").exists():  # also after a failed or killed configuration
             self._delete("build/CMakeCache.txt")
-        if not self._built_mark.exists():  # a killed build may leave half a copy
+        if not was_finished:  # a killed build may leave half a copy
             self._delete(*_STAGED)
-        self._built_mark.unlink(missing_ok=True)
         self._delete(*_REMADE)
         self.check_out(repo, commit, fork_commit)
 
@@ -176,16 +175,29 @@ class Workspace:
         stamp, listing = self.folder / "objects.key", repo.text("ls-tree", "-r", "-z", commit)
         return stamp.exists() and stamp.read_text() == self._key_of_objects(listing)
 
-    def wheel_folder(self, commit: str) -> Path:
+    def built_wheel(self, commit: str) -> Path | None:
+        """The folder that the last build gave, if that was of `commit` and these settings."""
+        return next((each.parent for each in self._wheel_folder(commit).glob("*.whl/*.dist-info")), None)
+
+    def keep_built(self, wheel: Path, commit: str) -> Path:
+        self._round_up_times_of_copies()
+        self._forget_built()
+        (folder := self._wheel_folder(commit)).mkdir(parents=True)
+        return wheel.rename(folder / wheel.name)
+
+    def has_finished(self) -> bool:
+        return any(self.folder.glob("wheel/*/*.whl"))
+
+    def _wheel_folder(self, commit: str) -> Path:
         return self.folder / "wheel" / key_of(commit, self.inputs_key)
 
-    @property
-    def _built_mark(self) -> Path:
-        return self.folder / "built"
-
-    def note_built(self) -> None:
-        self._round_up_times_of_copies()
-        self._built_mark.touch()
+    def _forget_built(self) -> bool:
+        """Whether there was one. It may be a link into the tree, so it goes before the tree changes."""
+        was_finished, discarded = self.has_finished(), self.folder / "wheel.discarded"
+        shutil.rmtree(discarded, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            shutil.rmtree((self.folder / "wheel").rename(discarded))
+        return was_finished
 
     def _round_up_times_of_copies(self) -> None:
         """setuptools cuts the time of each copy to a whole second, so it would take it for older than its

@@ -3,8 +3,10 @@
 import fnmatch
 import re
 import shutil
+import sys
 import tempfile
 import threading
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -86,12 +88,17 @@ class Side:
         rows = self.repo.text("ls-tree", "-r", "-z", self._tree()).split("\0")[:-1]
         return {path: facts for facts, _, path in (row.partition("\t") for row in rows)}
 
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self._entries)
+
     def _files_matching(self, pattern: str) -> list[str]:
         """A folder stands for all that it holds."""
-        return [
-            *fnmatch.filter(self._entries, pattern),
-            *fnmatch.filter(self._entries, f"{pattern.rstrip('/')}/*"),
+        start = re.split(r"[*?[]", pattern.rstrip("/"))[0]
+        near = self._paths[
+            bisect_left(self._paths, start) : bisect_left(self._paths, start + chr(sys.maxunicode))
         ]
+        return [*fnmatch.filter(near, pattern), *fnmatch.filter(near, f"{pattern.rstrip('/')}/*")]
 
     @property
     def cxx_standard(self) -> int:

@@ -11,16 +11,18 @@ from pipeline.patching.changes import Change
 from pipeline.support.console import say
 from pipeline.support.derived import derive
 from pipeline.support.errors import BadInput
+from pipeline.support.files import sha256_of
 from pipeline.support.git import Repository
 from pipeline.support.process import run
 
 SCRIPT = "tools/amd_build/build_amd.py"
+_RUNNER = Path(__file__).with_name("hipify_runner.py")
 
 
 def hipify(repo: Repository, commit: str) -> str:
     if repo.read(f"{commit}:{SCRIPT}") is None:
         raise BadInput(f"This source has no {SCRIPT}.", "Check that the line's source is a PyTorch tree.")
-    return derive(repo, commit, "Hipify", _run_script)
+    return derive(repo, commit, "Hipify", _run_script, sha256_of(Path(__file__)), sha256_of(_RUNNER))
 
 
 def _run_script(tree: Path) -> list[str] | None:
@@ -29,9 +31,8 @@ def _run_script(tree: Path) -> list[str] | None:
     if "LD_LIBRARY_PATH" in os.environ:  # some Pythons need it to start
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
     env["HIP_PATH"] = os.devnull  # or a file under /opt/rocm decides whether it converts kernel launches
-    runner = Path(__file__).with_name("hipify_runner.py")
-    listing, memory = tree.with_name("touched.json"), tree.with_name("launches.json")
-    run([sys.executable, "-BP", runner, listing, memory, SCRIPT], cwd=tree, env=env, title="hipify")
+    listing, memory = tree.with_name("touched.json"), tree.with_name("conversions.json")
+    run([sys.executable, "-BP", _RUNNER, listing, memory, SCRIPT], cwd=tree, env=env, title="hipify")
     touched: list[str] | None = json.loads(listing.read_bytes())
     return touched
 

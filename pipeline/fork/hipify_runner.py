@@ -11,17 +11,18 @@ import os
 import re
 import runpy
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 _ON_A_FILE = re.compile(r"open|os\.(chmod|truncate)")
 _UNFOLLOWED = re.compile(r"os\.(exec|fork|link|posix_spawn|remove|rename|symlink|system)|subprocess\..*")
 _CONVERTER = Path("torch/utils/hipify/hipify_python.py")
-_SLOW_FUNCTION = "processKernelLaunches"
+_SLOW_FUNCTIONS = ("processKernelLaunches", "hip_header_magic")
 
 
-def remember_launches(earlier: dict[str, str]) -> dict[str, str]:
-    """Most of hipify's time goes to one function from text to text, which reads each character in Python.
+def remember_slow_functions(earlier: dict[str, str]) -> dict[str, str]:
+    """Most of hipify's time goes to two functions from text to text.
 
     Gives this run's results as they come, by a hash of the code and the text. Empty stands for no change.
     """
@@ -31,15 +32,14 @@ def remember_launches(earlier: dict[str, str]) -> dict[str, str]:
     sys.path.append(os.path.realpath(_CONVERTER.parents[1]))  # as the script does, which then gets our import
     module = vars(importlib.import_module("hipify.hipify_python"))
     code = hashlib.sha256(b"\0".join(map(Path.read_bytes, sorted(_CONVERTER.parent.glob("*.py"))))).digest()
-    convert: Any = module.get(_SLOW_FUNCTION)
 
-    def remembered(text: str, statistics: object) -> str:
-        key = hashlib.sha256(code + text.encode()).hexdigest()
-        result: str = (earlier[key] or text) if key in earlier else convert(text, statistics)
+    def remembered(convert: Callable[..., str], text: str, *statistics: object) -> str:
+        key = hashlib.sha256(code + f"{convert.__name__} {text}".encode()).hexdigest()
+        result = (earlier[key] or text) if key in earlier else convert(text, *statistics)
         results[key] = "" if result == text else result
         return result
 
-    module[_SLOW_FUNCTION] = remembered
+    module |= {name: partial(remembered, module[name]) for name in _SLOW_FUNCTIONS if name in module}
     return results
 
 
@@ -56,12 +56,12 @@ def main(listing: str, memory: str, script: str) -> None:
     sys.argv = [script]
     sys.path.insert(0, os.path.dirname(os.path.abspath(script)))
     sys.addaudithook(note)
-    launches = remember_launches(earlier)
+    results = remember_slow_functions(earlier)
     try:
         runpy.run_path(os.path.abspath(script), run_name="__main__")
     finally:
         Path(listing).write_text(json.dumps(None if unfollowed else sorted(paths)))
-    Path(f"{memory}.new").write_text(json.dumps(launches))
+    Path(f"{memory}.new").write_text(json.dumps(results))
     os.replace(f"{memory}.new", memory)
 
 

@@ -16,7 +16,6 @@ import msgspec
 from pipeline.support.console import say
 from pipeline.support.errors import BadInput
 
-_LARGE = 8 << 20
 _COARSEST_TICK = 2  # seconds, of a file system's clock
 _hashes: dict[str, tuple[str, str]] = {}  # by path: what the file system said of that file, and its hash
 
@@ -63,17 +62,17 @@ def write_json(path: Path, value: object) -> None:
 
 
 def sha256_of(path: Path) -> str:
-    """A large file is read again only after a write. As in git, one of the last moments is not trusted."""
-    with path.open("rb") as file:
+    """A file is read again only after a write. As in git, one of the last moments is not trusted."""
+    with open(path, "rb", buffering=0) as file:
         facts = os.fstat(file.fileno())
-        if facts.st_size <= _LARGE or facts.st_ctime + _COARSEST_TICK >= time.time():
-            return hashlib.file_digest(file, "sha256").hexdigest()
-        name = os.path.realpath(path)
-        state = key_of(facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+        name = os.path.realpath(path) if os.path.islink(path) else os.path.abspath(path)
+        state = f"{facts.st_dev} {facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
         known, digest = _hashes.get(name, ("", ""))
         if known != state:
+            is_settled = facts.st_ctime + _COARSEST_TICK < time.time()
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-            _hashes[name] = state, digest
+            if is_settled and facts.st_size:  # the kernel's own files have no size, and change in silence
+                _hashes[name] = state, digest
     return digest
 
 

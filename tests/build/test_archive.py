@@ -1,4 +1,3 @@
-import io
 import random
 import shutil
 import subprocess
@@ -11,8 +10,6 @@ import pytest
 from pipeline.build.packaging import archive as packer
 from pipeline.build.packaging.archive import WheelWriter
 from pipeline.support import machine
-from pipeline.wheel.archive import open_wheel
-from pipeline.wheel.contents import read_record
 
 
 def write(folder, files, earlier=None, executable=False):
@@ -39,16 +36,6 @@ def test_a_wheel_that_reuses_another_equals_one_packed_from_nothing(monkeypatch)
     assert len(compressors) == 3  # the two files and RECORD
     with zipfile.ZipFile(reusing) as archive:
         assert {name: archive.read(name) for name in files} == files
-
-
-def test_a_stated_hash_alone_does_not_bring_back_an_earlier_file():
-    earlier = write("earlier", {"a.py": b"old", "a-1.dist-info/METADATA": b"Name: a"})
-    with open_wheel(earlier) as wheel:
-        digest = read_record(wheel)["a.py"][0]
-
-    for content, is_taken in ((b"old", True), (b"new", False)):
-        with WheelWriter(io.BytesIO(), earlier) as writer:
-            assert writer.add_unchanged("a.py", digest, False, zlib.crc32(content)) == is_taken
 
 
 @pytest.mark.parametrize("zip64_from", [zipfile.ZIP64_LIMIT, 5000])

@@ -102,10 +102,11 @@ def test_edits_of_plain_code_redo_little_and_give_the_wheel_of_a_new_folder(site
     assert "Running hipify" not in site.last.stderr
     assert "--set-rpath" not in site.last.stderr
     assert "copying torchgen/" not in site.last.stderr
+    assert "adding 'torch/" not in site.log
 
     site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
     rebuilt = site.build("--verbose").read_bytes()
-    assert re.findall(r"patchelf .*--set-rpath .*/(\S+\.so)", site.last.stderr) == ["libtorch_hip.so"]
+    assert re.findall(r"patchelf .*--set-rpath .*-(\S+\.so)", site.last.stderr) == ["libtorch_hip.so"]
 
     shutil.rmtree(site.home / "builds")
     assert site.build().read_bytes() == rebuilt
@@ -147,6 +148,8 @@ def test_a_torchfork_with_another_hook_or_launcher_does_not_reuse_the_wheel(site
 
 
 def test_failures_are_explained_and_the_build_goes_on_after_them(site):
+    late = 'if "# edited" in Path("torch/__init__.py").read_text(): sys.exit(1)'
+    site.patch("late", "setup.py", "distclass=Compiled,\n)", f"distclass=Compiled,\n)\n{late}")
     site.settings["FIND_NO_HIP"] = "1"
     assert "about to build without ROCm" in site.run("build", code=1).stderr
     del site.settings["FIND_NO_HIP"]
@@ -171,6 +174,14 @@ def test_failures_are_explained_and_the_build_goes_on_after_them(site):
     wheel = site.build(env={"LD_LIBRARY_PATH": str(site.folder / "helper")})
     assert provenance(wheel)["external_libraries"] == ["libamdhip64.so.6", "libhelper.so.1"]
     assert provenance(wheel)["features"] == ["kineto", "roctracer"]
+
+    # This build gathers its files over those of the last one, and fails only then.
+    site.patch("python", "torch/__init__.py", "import ctypes", "import ctypes  # edited")
+    site.run("build", code=1)
+    site.patches.remove("python")
+    site.config["release"]["libraries"]["external"].append("libother*")
+    wheel = site.build(env={"LD_LIBRARY_PATH": str(site.folder / "helper")})
+    assert b"# edited" not in member(wheel, "torch/__init__.py")
 
 
 def test_a_compiler_killed_for_memory_leads_to_fewer_jobs(site):

@@ -9,10 +9,8 @@ from pipeline.support.files import remembering_hashes, sha256_of
 
 
 @pytest.mark.parametrize(("seconds_later", "reads"), [(0, 3), (10, 2)])
-def test_a_large_file_is_read_again_while_it_is_new_and_after_any_edit(
-    tmp_path, monkeypatch, seconds_later, reads
-):
-    file, content = tmp_path / "large", bytearray(9 << 20)
+def test_a_file_is_read_again_while_it_is_new_and_after_any_edit(tmp_path, monkeypatch, seconds_later, reads):
+    file, content = tmp_path / "file", bytearray(9)
     file.write_bytes(content)
     before, read, real = file.stat(), [], hashlib.file_digest
     monkeypatch.setattr(time, "time", lambda: before.st_ctime + seconds_later)

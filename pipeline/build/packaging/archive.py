@@ -41,23 +41,24 @@ class WheelWriter:
         self._pool.shutdown()
         self._earlier.close()
 
-    def add_file(self, name: str, path: Path, executable: bool) -> bool:
-        """Whether it is new to the wheel."""
-        with path.open("rb") as content:
-            return self._add(name, content, bytes.fromhex(sha256_of(path)), executable)
+    def add_file(self, name: str, path: Path, executable: bool) -> None:
+        if not self.add_unchanged(name, digest := bytes.fromhex(sha256_of(path)), executable):
+            with path.open("rb") as content:
+                self._list(self._file.tell(), self._compress(name, content), digest, executable)
 
     def add_bytes(self, name: str, content: bytes, executable: bool = False) -> None:
-        self._add(name, io.BytesIO(content), hashlib.sha256(content).digest(), executable)
+        if not self.add_unchanged(name, digest := hashlib.sha256(content).digest(), executable):
+            self._list(self._file.tell(), self._compress(name, io.BytesIO(content)), digest, executable)
 
-    def add_unchanged(self, name: str, digest: str, executable: bool, crc: int | None = None) -> bool:
+    def add_unchanged(self, name: str, sha256: bytes, executable: bool) -> bool:
         """Copy it from `earlier`, if that has it. A member's header names no offset, so it moves along."""
-        old, length = self._kept.pop((name, digest), (None, 0))
-        if not old or crc not in (None, old.CRC):
+        old, length = self._kept.get((name, as_in_record("sha256", sha256)), (None, 0))
+        if not old:
             return False
         self._earlier.seek(old.header_offset)
         start = self._file.tell()
         self._file.write(self._earlier.read(length))
-        self._list(start, old, digest, executable)
+        self._list(start, old, sha256, executable)
         return True
 
     def finish(self, record_name: str) -> None:
@@ -65,18 +66,12 @@ class WheelWriter:
         csv.writer(rows, lineterminator="\n").writerows([*self._record, (record_name, "", "")])
         self.add_bytes(record_name, rows.getvalue().encode())
 
-    def _add(self, name: str, content: IO[bytes], sha256: bytes, executable: bool) -> bool:
-        digest = as_in_record("sha256", sha256)
-        if is_new := not self.add_unchanged(name, digest, executable):
-            self._list(self._file.tell(), self._compress(name, content), digest, executable)
-        return is_new
-
-    def _list(self, start: int, entry: zipfile.ZipInfo, digest: str, executable: bool) -> None:
+    def _list(self, start: int, entry: zipfile.ZipInfo, sha256: bytes, executable: bool) -> None:
         """zipfile has no call that adds a member which is compressed already."""
         entry.header_offset, entry.external_attr = start, (0o100755 if executable else 0o100644) << 16
         self._archive.filelist.append(entry)
         self._archive.start_dir = self._file.tell()
-        self._record.append((entry.filename, digest, entry.file_size))
+        self._record.append((entry.filename, as_in_record("sha256", sha256), entry.file_size))
 
     def _compress(self, name: str, content: IO[bytes]) -> zipfile.ZipInfo:
         """In pieces of a fixed size, so that every core helps and their number does not show in the bytes."""

@@ -31,27 +31,39 @@ _ROCM = (*rocm.LIBRARIES, "libdrm*")
 _PYTHON = "libpython3*"  # the interpreter that imports torch has these symbols already
 _MPI, _MPI_SYMBOL = "libmpi.so*", re.compile(r"P?MPI_|ompi_")
 _MOST_PATCHELFS = 2  # each holds a whole library in memory
+_TEXT = (".h", ".hpp", ".cuh", ".py", ".pyi")  # most of a wheel; the audit still looks into each
 _KEPT_RUN_PATH = re.compile(r"\$\{?ORIGIN\b|/opt/rocm")
 
 
 @dataclass(frozen=True)
 class Linked:
     elves: Mapping[str, Elf]  # every library and program, by its path in the wheel
+    files: Mapping[str, Path]  # where each of those lies, as the wheel is to hold it
     bundled: Mapping[str, str]  # soname to its path in the toolchain
     external: tuple[str, ...]
     for_runtime: Mapping[str, str]  # those of `external` that ROCm has or needs, with their paths
 
 
 def bundle_libraries(
-    folder: Path, copies: str, target: BuildTarget, rules: Libraries, in_torch: Collection[str], kept: Path
+    folder: Path,
+    names: Iterable[str],
+    copies: str,
+    target: BuildTarget,
+    rules: Libraries,
+    in_torch: Collection[str],
+    kept: Path,
 ) -> Linked:
-    """`folder` holds the wheel's ELF files. Copies what they need into `copies`, and rewrites them in place.
+    """`names` are the wheel's files in `folder`, which stays as it is. What they need goes under `copies`.
 
     `in_torch` names the files that a companion finds loaded, since it imports torch first. `kept` holds the
     rewritten files from one run to the next.
     """
     toolchain = target.toolchain
-    own = {str(file.relative_to(folder)): elf for file in _files(folder) if (elf := read_file(file))}
+    kept.mkdir(exist_ok=True)
+    own = {
+        name: elf for name in sorted(names) if not name.endswith(_TEXT) and (elf := read_file(folder / name))
+    }
+    sources = {name: folder / name for name in own}
     uses_mpi = any(fnmatchcase(soname, _MPI) for elf in own.values() for soname in elf.needed)
     inside = {Path(name).name for name in own} | baseline_libraries()
     located = locate([f"./{name}" for name in own], toolchain, folder)
@@ -85,11 +97,14 @@ def bundle_libraries(
                 external.add(renamed[soname])
                 continue
             bundled[soname] = source
-            copy = _copy_in(toolchain.host_path(source), folder / copies / renamed[soname])
-            if not uses_mpi:
-                _drop_mpi(copy, toolchain)
-            if library := read_file(copy):
-                elves[f"{copies}/{copy.name}"] = library
+            name = f"{copies}/{renamed[soname]}"
+            sources[name] = toolchain.host_path(source)
+            if library := read_file(sources[name]):
+                if not uses_mpi and library.soname.startswith("libgloo"):
+                    sources[name], library = _without_mpi(
+                        sources[name], library, toolchain, kept / renamed[soname]
+                    )
+                elves[name] = library
                 waiting.append((soname, library))
     found = {soname: located[soname] for soname in sorted(external) if soname in located}
     rocms = [path for soname, path in found.items() if _listed(soname, _ROCM)]
@@ -101,47 +116,44 @@ def bundle_libraries(
     }
     # For programs, which do not import torch first.
     held = [*elves, *(f"{rocm.RUNTIME_LIBRARIES}/{soname}" for soname in for_runtime)]
-    edits = {
-        folder / name: _patchelf_edits(name, elf, held, name not in own, renamed)
-        for name, elf in elves.items()
-    }
-    _rewrite(folder, edits, toolchain, kept)
-    return Linked(elves, dict(sorted(bundled.items())), tuple(sorted(external)), for_runtime)
+    edits = {name: _patchelf_edits(name, elf, held, name not in own, renamed) for name, elf in elves.items()}
+    files = sources | _rewrite(sources, edits, toolchain, kept)
+    return Linked(elves, files, dict(sorted(bundled.items())), tuple(sorted(external)), for_runtime)
 
 
-def _drop_mpi(library: Path, toolchain: Toolchain) -> None:
+def _without_mpi(library: Path, elf: Elf, toolchain: Toolchain, copy: Path) -> tuple[Path, Elf]:
     """Debian's gloo can start through MPI, which a torch without MPI never asks it to do. Open MPI would
     bring UCX along, and that takes over SIGHUP and SIGSEGV as soon as it is loaded."""
-    elf = read_file(library)
-    if elf and elf.soname.startswith("libgloo") and (mpi := fnmatch.filter(elf.needed, _MPI)):
-        make_imports_optional(library, _MPI_SYMBOL)
-        toolchain.run(["patchelf", "--remove-needed", *mpi, library], writable=[library.parent])
+    if not (mpi := fnmatch.filter(elf.needed, _MPI)):
+        return library, elf
+    shutil.copyfile(library, copy)
+    make_imports_optional(copy, _MPI_SYMBOL)
+    toolchain.run(["patchelf", "--remove-needed", *mpi, copy], writable=[copy.parent])
+    return copy, read_file(copy) or elf
 
 
-def _rewrite(folder: Path, edits: Mapping[Path, list[list[str]]], toolchain: Toolchain, kept: Path) -> None:
+def _rewrite(
+    sources: Mapping[str, Path], edits: Mapping[str, list[list[str]]], toolchain: Toolchain, kept: Path
+) -> dict[str, Path]:
     patchelf = toolchain.ask("patchelf", "--version")
 
-    def rewrite(file: Path) -> Path:
-        result = kept / key_of(file.relative_to(folder), sha256_of(file), edits[file], patchelf)
+    def rewrite(name: str) -> Path:
+        result = kept / key_of(name, sha256_of(sources[name]), edits[name], patchelf)
         if not result.exists():
-            for edit in edits[file]:  # one kind a call: patchelf has damaged files when given several
-                toolchain.run(["patchelf", *edit, file], writable=[folder])
-            with file.open("rb") as written:
+            draft = shutil.copyfile(sources[name], f"{result}-{posixpath.basename(name)}")
+            for edit in edits[name]:  # one kind a call: patchelf has damaged files when given several
+                toolchain.run(["patchelf", *edit, draft], writable=[kept])
+            with open(draft, "rb") as written:
                 os.fsync(written.fileno())
-            file.replace(result)
-        file.unlink(missing_ok=True)
-        file.symlink_to(result)
+            os.replace(draft, result)
         return result
 
-    kept.mkdir(exist_ok=True)
+    names = list(filter(edits.get, edits))
     with workers(min(machine.cores(), _MOST_PATCHELFS)) as pool:
-        used = set(pool.map(rewrite, filter(edits.get, edits)))
-    for outdated in set(kept.iterdir()) - used:
+        rewritten = dict(zip(names, pool.map(rewrite, names), strict=True))
+    for outdated in set(kept.iterdir()) - set(rewritten.values()):
         outdated.unlink()
-
-
-def _files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("*") if file.is_file())
+    return rewritten
 
 
 def read_file(file: Path) -> Elf | None:
@@ -169,13 +181,6 @@ def own_name(source: Path, soname: str) -> str:
     """So that another wheel's build of the library is never taken for it."""
     stem, dot, ending = soname.partition(".")
     return f"{stem}-{sha256_of(source)[:8]}{dot}{ending}"
-
-
-def _copy_in(source: Path, copy: Path) -> Path:
-    copy.parent.mkdir(exist_ok=True)
-    shutil.copyfile(source, copy)
-    copy.chmod(0o755)
-    return copy
 
 
 def _run_path(name: str, needed: Iterable[str], held: Collection[str], kept: list[str]) -> list[str]:

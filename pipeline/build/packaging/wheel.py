@@ -4,9 +4,8 @@ import fnmatch
 import posixpath
 import re
 import shutil
-import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pipeline.build.packaging.archive import WheelWriter
+from pipeline.build.packaging.built import BuiltWheel
 from pipeline.build.packaging.libraries import Linked, bundle_libraries
 from pipeline.build.packaging.notices import collect_notices, stated_notices
 from pipeline.build.packaging.paths import require_no_builder, without_builder
@@ -25,12 +25,10 @@ from pipeline.build.workspace import Workspace
 from pipeline.project.loading import Project
 from pipeline.support.console import say
 from pipeline.support.errors import Failed
-from pipeline.support.files import code_key, key_of, replacing
+from pipeline.support.files import code_key, key_of, replacing, sha256_of
 from pipeline.toolchain import Toolchain
 from pipeline.wheel import sbom
-from pipeline.wheel.archive import Wheel, open_wheel
-from pipeline.wheel.contents import read_record
-from pipeline.wheel.elf import MAGIC
+from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.gpu_archs import GpuArch
 from pipeline.wheel.platforms import is_newer, machine_of, oldest_policy
 from pipeline.wheel.provenance import FILE_NAME, Provenance, RuntimeFile
@@ -61,48 +59,48 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
     # Only from a wheel that has passed the audit, which read every member back.
     audited = (each.with_suffix(".whl") for each in folder.parent.glob(f"{packer}-*/*.audited-*"))
     earlier = next(filter(Path.exists, audited), None)
-    with open_wheel(raw) as wheel, tempfile.TemporaryDirectory(dir=folder) as scratch:
-        _require_as_stated(wheel, project.package, target)
-        name, (python, abi, _) = wheel.name.replace("-", "_"), raw.stem.split("-")[-3:]
-        _unpack_elf_files(wheel, Path(scratch))
-        in_torch, kept = _torch_libraries(target), workspace.folder / "relinked"
-        linked = bundle_libraries(Path(scratch), f"{name}.libs", target, rules, in_torch, kept)
-        notices = collect_notices(linked.bundled, toolchain, texts, workspace.system_headers())
-        runtime = None
-        if linked.for_runtime and not target.torch:
-            runtime = place_runtime(folder, linked.for_runtime, target, rules.external, texts)
-        requirements = [*target.requirements, *_rocm_requirement(toolchain, provenance.archs, runtime)]
-        platform = _platform(wheel, linked, target)
-        subsets = _subsets_in(linked, provenance.arch_subsets)
-        stated = replace(
-            provenance, external_libraries=linked.external, arch_subsets=subsets, runtime=runtime
-        )
-        info = {
-            "METADATA": _metadata(wheel.read(wheel.info_path("METADATA")), target.version, requirements),
-            "WHEEL": _with_platform(wheel.read(wheel.info_path("WHEEL")), platform),
-            FILE_NAME: msgspec.json.format(msgspec.json.encode(stated)) + b"\n",
-            sbom.FILE_NAME: sbom.bill_of_materials(
-                name, target.version, notices.sources, notices.distribution, stated
-            ),
-            **{f"licenses/bundled/{file}": text for file, text in notices.files().items()},
-        }
-        path = folder / f"{name}-{target.version}-{python}-{abi}-{platform}.whl"
-        added = {wheel.info_path(file): text for file, text in info.items()}
-        added |= _rocm_loader(wheel, linked, toolchain, runtime)
-        _write(path, wheel, Path(scratch), added, earlier, workspace)
+    wheel = BuiltWheel(raw)
+    _require_as_stated(wheel, project.package, target)
+    name, in_torch, kept = (
+        wheel.name.replace("-", "_"),
+        _torch_libraries(target),
+        workspace.folder / "relinked",
+    )
+    linked = bundle_libraries(wheel.folder, wheel.files, f"{name}.libs", target, rules, in_torch, kept)
+    notices = collect_notices(linked.bundled, toolchain, texts, workspace.system_headers())
+    runtime = None
+    if linked.for_runtime and not target.torch:
+        runtime = place_runtime(folder, linked.for_runtime, target, rules.external, texts)
+    requirements = [*target.requirements, *_rocm_requirement(toolchain, provenance.archs, runtime)]
+    platform = _platform(wheel, linked, target)
+    subsets = _subsets_in(linked, provenance.arch_subsets)
+    stated = replace(provenance, external_libraries=linked.external, arch_subsets=subsets, runtime=runtime)
+    info = {
+        "METADATA": _metadata(wheel.read_info("METADATA"), target.version, requirements),
+        "WHEEL": _with_platform(wheel.read_info("WHEEL"), platform),
+        FILE_NAME: msgspec.json.format(msgspec.json.encode(stated)) + b"\n",
+        sbom.FILE_NAME: sbom.bill_of_materials(
+            name, target.version, notices.sources, notices.distribution, stated
+        ),
+        **{f"licenses/bundled/{file}": text for file, text in notices.files().items()},
+    }
+    path = folder / f"{name}-{target.version}-{wheel.python}-{wheel.abi}-{platform}.whl"
+    added = {f"{wheel.dist_info}/{file}": text for file, text in info.items()}
+    added |= _rocm_loader(wheel, linked, toolchain, runtime)
+    _write(path, wheel, linked.files, added, earlier, workspace)
     for each in set(folder.parent.iterdir()) - {folder}:
         shutil.rmtree(each)
     return path
 
 
-def _require_as_stated(wheel: Wheel, package_name: str, target: BuildTarget) -> None:
+def _require_as_stated(wheel: BuiltWheel, package_name: str, target: BuildTarget) -> None:
     """The local version is ours to set, since not every companion lets its build be told one."""
     stated = Version(target.version).base_version
     if wheel.name != canonicalize_name(package_name) or Version(wheel.version.base_version) != Version(
         stated
     ):
         raise Failed(
-            f"Line {target.line_name} is {package_name} {stated}, but its source built {wheel.path.name}.",
+            f"Line {target.line_name} is {package_name} {stated}, but its source built {wheel.file_name}.",
             "Correct the name or the version in fork.yaml.",
         )
 
@@ -126,20 +124,11 @@ def _subsets_in(linked: Linked, asked: Sequence[tuple[str, ...]]) -> tuple[tuple
     return tuple(subset for subset in asked if frozenset(map(GpuArch.parse, subset)) in found)
 
 
-def _unpack_elf_files(wheel: Wheel, folder: Path) -> None:
-    for member in wheel.members:
-        with wheel.archive.open(member) as content:
-            is_elf = content.read(len(MAGIC)) == MAGIC
-        if is_elf:
-            Path(wheel.archive.extract(member, folder)).chmod(0o755)
-
-
-def _platform(wheel: Wheel, linked: Linked, target: BuildTarget) -> str:
+def _platform(wheel: BuiltWheel, linked: Linked, target: BuildTarget) -> str:
     """Beyond auditwheel's policies, all that is known to work is the glibc that it was built on."""
-    built_for = next(iter(wheel.tags)).platform
-    if built_for == "any":
-        return built_for
-    machine = machine_of(built_for)
+    if wheel.platform == "any":
+        return wheel.platform
+    machine = machine_of(wheel.platform.partition(".")[0])
     policy = oldest_policy(machine, linked.elves) or "manylinux_{}_{}".format(
         *target.toolchain.glibc_version()
     )
@@ -153,11 +142,11 @@ def _platform(wheel: Wheel, linked: Linked, target: BuildTarget) -> str:
 
 
 def _rocm_loader(
-    wheel: Wheel, linked: Linked, toolchain: Toolchain, shipped: RuntimeFile | None
+    wheel: BuiltWheel, linked: Linked, toolchain: Toolchain, shipped: RuntimeFile | None
 ) -> dict[str, bytes]:
     """Nothing where the wheel bundles HIP, or where a patch has brought a loader of its own."""
     runtime = fnmatch.filter(linked.external, "libamdhip64.so*")
-    if not wheel.is_torch or not runtime or f"{_LOADER}.py" in wheel.sizes:
+    if "torch/version.py" not in wheel.files or not runtime or f"{_LOADER}.py" in wheel.files:
         return {}
     needs = {
         "rocm": toolchain.rocm_line,
@@ -187,29 +176,30 @@ def _with_platform(wheel_file: bytes, platform: str) -> bytes:
 
 def _write(
     path: Path,
-    raw: Wheel,
-    relinked: Path,
-    added: dict[str, bytes],
+    built: BuiltWheel,
+    libraries: Mapping[str, Path],
+    added: Mapping[str, bytes],
     earlier: Path | None,
     workspace: Workspace,
 ) -> None:
-    record, listed = raw.info_path("RECORD"), read_record(raw)
-    files = {str(file.relative_to(relinked)): file for file in relinked.rglob("*") if file.is_file()}
-    names = {*raw.sizes, *files, *added} - {record}
+    record, files = f"{built.dist_info}/RECORD", {**built.files, **libraries}
     # The .dist-info and .data folders carry the version.
-    old, new = raw.dist_infos[0].removesuffix(".dist-info"), "-".join(path.name.split("-")[:2])
+    old, new = built.dist_info.removesuffix(".dist-info"), "-".join(path.name.split("-")[:2])
     renamed = partial(re.compile(rf"^{re.escape(old)}(?=\.(dist-info|data)/)").sub, new)
     with replacing(path) as output, WheelWriter(output, earlier) as writer:
-        for name in sorted(names, key=lambda name: (".dist-info/" in name, name)):
+        for name in sorted({*files, *added} - {record}, key=lambda name: (".dist-info/" in name, name)):
             if name in added:
                 writer.add_bytes(renamed(name), added[name])
-            elif name in files:
-                if writer.add_file(renamed(name), files[name], executable=True):
-                    require_no_builder(name, files[name], workspace)
+                continue
+            file = files[name]
+            executable = name in libraries or bool(file.stat().st_mode & 0o100)
+            if writer.add_unchanged(renamed(name), bytes.fromhex(sha256_of(file)), executable):
+                continue
+            if name in libraries:
+                require_no_builder(name, file, workspace)
+                writer.add_file(renamed(name), file, executable)
             else:
-                member = raw.archive.getinfo(name)
-                executable, (digest, _) = bool(member.external_attr >> 16 & 0o100), listed.get(name, ("", ""))
-                if not writer.add_unchanged(renamed(name), digest, executable, member.CRC):
-                    data = without_builder(name, raw.archive.read(member), workspace)
-                    writer.add_bytes(renamed(name), data, executable)
+                writer.add_bytes(
+                    renamed(name), without_builder(name, file.read_bytes(), workspace), executable
+                )
         writer.finish(renamed(record))
