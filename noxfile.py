@@ -6,7 +6,7 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_existing_virtualenvs = True
 
 COMMANDS = "build fork doctor status rebase pick verify lock download audit test matrix release report clean"
-BENCHMARKS = ["apply", "compile", "rebuild", "gpus", "shards", "commands"]
+BENCHMARKS = ["apply", "compile", "phases", "rebuild", "gpus", "shards", "commands"]
 
 
 def add_command(name: str) -> None:

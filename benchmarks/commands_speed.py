@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import yaml
 from apply_speed import commit_each
@@ -17,6 +18,7 @@ from pipeline.support.git import TOOL_IDENTITY, Repository
 
 HERE = Path(__file__).parent.parent
 FILES, PATCHES, TESTS, TESTS_IN_A_REPORT = 20_000, 500, 200_000, 500
+TURNS = 3
 
 
 def source_file(number: int) -> tuple[str, bytes]:
@@ -100,7 +102,8 @@ def main() -> None:
         for name in [arguments.only] if arguments.only else jobs:
             (folder := Path(scratch, name)).mkdir()
             words = jobs[name](folder)
-            (theirs, their_mb), (ours, our_mb) = (measure(code, words, folder) for code in (other, HERE))
+            turns = [[*measure(other, words, folder), *measure(HERE, words, folder)] for _ in range(TURNS)]
+            theirs, their_mb, ours, our_mb = map(median, zip(*turns, strict=True))
             print(
                 f"{name}: {ours:.1f} CPU-seconds and {our_mb:.0f} MB, against {theirs:.1f} and {their_mb:.0f}"
             )

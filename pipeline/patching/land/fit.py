@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from itertools import accumulate, product, repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pipeline.patching.changes import Hunk
 from pipeline.patching.land.diff import Lines, edits_in, occurrences, stated_position
@@ -15,6 +15,7 @@ _FAR = 8  # times as far from the stated line as the nearest fit
 _SHORTEST_CUT = 40  # GNU diff cuts a heading there, and git at 80
 
 _Keys = tuple[bytes, ...]
+T = TypeVar("T")
 AnyFit = TypeVar("AnyFit", bound=tuple[Any, ...])  # that starts with its first line
 
 
@@ -22,6 +23,17 @@ class Fit(NamedTuple):
     start: int
     end: int
     done: bool  # it is the hunk's reverse that fits: the file holds its result
+
+
+def _once(method: Callable[..., T]) -> Callable[..., T]:
+    """`functools.cache` on a bound method is a cycle, which keeps each index until the next collection."""
+
+    def look_up(index: "_Index", *arguments: Hashable) -> T:
+        if (key := (method, arguments)) not in index.known:
+            index.known[key] = method(index, *arguments)
+        return cast(T, index.known[key])
+
+    return look_up
 
 
 class _Index:
@@ -33,8 +45,7 @@ class _Index:
         self._places = defaultdict(list)
         for number, key in enumerate(self.keys):
             self._places[key].append(number)
-        self.starts, self._sides = cache(self._starts), cache(self._both_sides)
-        self.under = cache(self._under)
+        self.known: dict[Hashable, Any] = {}
 
     def sides(self, hunk: Hunk, heading: bytes = b"") -> tuple[list[int], list[int]]:
         """Where the hunk fits and where its reverse does; with `heading`, only under that."""
@@ -56,7 +67,8 @@ class _Index:
                 return _without_hidden(before, after, fresh, done)
         return self._sides(before, after, heading)
 
-    def _both_sides(self, before: _Keys, after: _Keys, heading: bytes) -> tuple[list[int], list[int]]:
+    @_once
+    def _sides(self, before: _Keys, after: _Keys, heading: bytes) -> tuple[list[int], list[int]]:
         if not heading:
             done = self.starts(after) if before != after else []
             return _without_hidden(before, after, self.starts(before), done)
@@ -66,7 +78,8 @@ class _Index:
         )
         return fresh, done
 
-    def _starts(self, wanted: _Keys) -> list[int]:
+    @_once
+    def starts(self, wanted: _Keys) -> list[int]:
         if not wanted:
             return []
         rarest = min(range(len(wanted)), key=lambda at: len(self._places.get(wanted[at], ())))
@@ -80,7 +93,8 @@ class _Index:
             found[key.lstrip()[:_SHORTEST_CUT].rstrip()].append(number)
         return found
 
-    def _under(self, heading: bytes) -> list[range]:
+    @_once
+    def under(self, heading: bytes) -> list[range]:
         """A diff heads a hunk with the last line above it that starts with a letter."""
         spans = []
         for number in self._headings.get(heading[:_SHORTEST_CUT].rstrip(), ()):
