@@ -1,5 +1,7 @@
 """Each session installs the package and calls the command of its name: `nox -s build -- --profile quick`."""
 
+import os
+
 import nox
 
 nox.options.sessions = ["lint", "tests"]
@@ -28,7 +30,8 @@ def tests(session: nox.Session) -> None:
     session.install("-e", ".[test]")
     # Without bytecode, each of the tests' commands would compile torchfork and pip from their source.
     cached = {"PYTHONDONTWRITEBYTECODE": None}
-    session.run("pytest", "-n", "auto", "--dist", "worksteal", *session.posargs, env=cached)
+    workers = str((os.cpu_count() or 1) + 1)  # one more, since many tests wait for the disk or a server
+    session.run("pytest", "-n", workers, "--dist", "worksteal", *session.posargs, env=cached)
 
 
 @nox.session
