@@ -36,7 +36,7 @@ def test_the_rebuild_benchmark_counts_objects_and_leaves_the_project_alone(site)
         "a Python patch": (0, 0, 0),
         "one kernel's patch": (1, 0, 1),
         "the same, gathered and packed from nothing": (0, 0, 0),
-        "a new version, with two new files": (4, 3, 1),
+        "a new version, with two new files": (5, 4, 1),
         "those patches removed": (4, 4, 0),
         "an empty folder elsewhere, with a warm cache": (4, 4, 0),
     }
