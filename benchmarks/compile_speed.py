@@ -116,18 +116,23 @@ def configured(fork: Fork, target: BuildTarget) -> Iterator[tuple[Units, list[Un
         yield units, units.prepare()
 
 
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    with scratch_folder("cache") as folder:
+        os.environ["CCACHE_DIR"] = str(folder)
+        os.environ.pop("CCACHE_REMOTE_STORAGE", None)
+        yield
+
+
 def main() -> None:
     parser = target_parser(__doc__)
     parser.add_argument("--files", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--below", type=float, default=inf, help="only files with fewer recorded seconds")
     arguments = parser.parse_args()
-    with scratch_folder("cache") as empty_cache:
-        os.environ["CCACHE_DIR"] = str(empty_cache)
-        os.environ.pop("CCACHE_REMOTE_STORAGE", None)
-        with configured(*chosen_target(arguments)) as (units, every):
-            short = [each for each in every if units.workspace.costs().of(each.output) < arguments.below]
-            report(units, short, draw(units, short, arguments.files, arguments.seed), short == every)
+    with empty_cache(), configured(*chosen_target(arguments)) as (units, every):
+        short = [each for each in every if units.workspace.costs().of(each.output) < arguments.below]
+        report(units, short, draw(units, short, arguments.files, arguments.seed), short == every)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,15 @@
 """Where clang's time goes, by `-ftime-trace`, on a sample like that of the compile benchmark."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from functools import partial
 
-from compile_speed import configured, draw, is_hip
+from compile_speed import configured, draw, empty_cache, is_hip
 from options import chosen_target, target_parser
 
 from pipeline.build.compile import choose_jobs
 from pipeline.build.units import Unit, Units
 from pipeline.support.console import table
-from pipeline.support.folders import scratch_folder
 from pipeline.support.process import workers
 
 # Headers and templates are parts of the front end, and overlap a little.
@@ -45,15 +43,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     totals: dict[str, Counter[str]] = defaultdict(Counter)
-    with scratch_folder("cache") as empty_cache:
-        os.environ["CCACHE_DIR"] = str(empty_cache)
-        os.environ.pop("CCACHE_REMOTE_STORAGE", None)
-        with configured(*chosen_target(arguments)) as (units, every):
-            sample = draw(units, every, arguments.files, arguments.seed)
-            with workers(choose_jobs(units.workspace.target.profile)) as pool:
-                for passes in pool.map(partial(trace, units), sample):
-                    for kind, times in passes:
-                        totals[kind] += times
+    with empty_cache(), configured(*chosen_target(arguments)) as (units, every):
+        sample = draw(units, every, arguments.files, arguments.seed)
+        with workers(choose_jobs(units.workspace.target.profile)) as pool:
+            for passes in pool.map(partial(trace, units), sample):
+                for kind, times in passes:
+                    totals[kind] += times
     rows = [["", "seconds", *_PHASES]]
     for kind, times in [*sorted(totals.items()), ("all", sum(totals.values(), Counter[str]()))]:
         shares = (times[name] / times[_WHOLE] for name in _PHASES.values())

@@ -25,8 +25,7 @@ json.dump(sorted(build.ProjectBuilder(".").get_requires_for_build("wheel")), ope
 
 @dataclass(frozen=True)
 class Backend:
-    python: str
-    command: tuple[str, ...]  # add the output folder
+    command: tuple[str, ...]  # it starts with the Python; add the output folder
     env: dict[str, str]
 
 
@@ -63,7 +62,7 @@ def backend_for(workspace: Workspace) -> Backend:
     if name.startswith("setuptools.build_meta") and workspace.accelerate and not target.torch:
         write_atomically(script := workspace.hook.with_name(_UNZIPPED.name), _UNZIPPED.read_bytes())
         command = (python, str(script), name, *command)
-    return Backend(python, command, env | {"PYTHONUNBUFFERED": "1"})
+    return Backend(command, env | {"PYTHONUNBUFFERED": "1"})
 
 
 def read_pyproject(content: bytes) -> Pyproject:

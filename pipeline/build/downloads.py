@@ -104,10 +104,10 @@ def _ask_the_back_end(fork: Fork, target: BuildTarget) -> tuple[list[str], list[
         workspace.check_out(fork.repo, fork.whole_tree(), fork.require_commit())
         backend, answer = backend_for(workspace), workspace.folder / "metadata"
         answer.mkdir(exist_ok=True)
-        command: Command = [backend.python, "-I", "-c", _PREPARE_METADATA, answer]
+        command: Command = [backend.command[0], "-I", "-c", _PREPARE_METADATA, answer]
         if "setuptools" in _pyproject(fork).backend:
             # PyTorch's setup.py compiles everything before it answers that hook.
-            command = [backend.python, "setup.py", "egg_info", "--egg-base", answer]
+            command = [backend.command[0], "setup.py", "egg_info", "--egg-base", answer]
         if (asked := workspace.run(command, workspace.tree, backend.env, lambda _: None)).code:
             raise Failed(
                 f"The build back end cannot say what the wheel requires:\n{asked.tail}", "Mend that."

@@ -3,7 +3,7 @@
 import ast
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from email.message import Message
 from email.parser import BytesHeaderParser
@@ -27,6 +27,11 @@ from pipeline.wheel.provenance import (
 
 # What zipfile raises for a member it cannot give back; RuntimeError stands for encryption or an odd method.
 UNREADABLE_MEMBER = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+
+
+def is_torch(name: str, files: Container[str]) -> bool:
+    """By its name or its content. Any other wheel goes beside a torch, as Triton does."""
+    return name == "torch" or "torch/version.py" in files
 
 
 class Wheel:
@@ -57,8 +62,7 @@ class Wheel:
 
     @property
     def is_torch(self) -> bool:
-        """By its name or its content. Any other wheel goes beside a torch, as Triton does."""
-        return self.name == "torch" or "torch/version.py" in self.sizes
+        return is_torch(self.name, self.sizes)
 
     @cached_property
     def dist_infos(self) -> list[str]:

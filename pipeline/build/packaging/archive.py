@@ -41,14 +41,13 @@ class WheelWriter:
         self._pool.shutdown()
         self._earlier.close()
 
-    def add_file(self, name: str, path: Path, executable: bool) -> None:
-        if not self.add_unchanged(name, digest := bytes.fromhex(sha256_of(path)), executable):
-            with path.open("rb") as content:
-                self._list(self._file.tell(), self._compress(name, content), digest, executable)
+    def add_file(self, name: str, path: Path, executable: bool) -> bool:
+        """Whether it is new to the wheel."""
+        with path.open("rb") as content:
+            return self._add(name, content, bytes.fromhex(sha256_of(path)), executable)
 
     def add_bytes(self, name: str, content: bytes, executable: bool = False) -> None:
-        if not self.add_unchanged(name, digest := hashlib.sha256(content).digest(), executable):
-            self._list(self._file.tell(), self._compress(name, io.BytesIO(content)), digest, executable)
+        self._add(name, io.BytesIO(content), hashlib.sha256(content).digest(), executable)
 
     def add_unchanged(self, name: str, sha256: bytes, executable: bool) -> bool:
         """Copy it from `earlier`, if that has it. A member's header names no offset, so it moves along."""
@@ -65,6 +64,11 @@ class WheelWriter:
         rows = io.StringIO()
         csv.writer(rows, lineterminator="\n").writerows([*self._record, (record_name, "", "")])
         self.add_bytes(record_name, rows.getvalue().encode())
+
+    def _add(self, name: str, content: IO[bytes], sha256: bytes, executable: bool) -> bool:
+        if is_new := not self.add_unchanged(name, sha256, executable):
+            self._list(self._file.tell(), self._compress(name, content), sha256, executable)
+        return is_new
 
     def _list(self, start: int, entry: zipfile.ZipInfo, sha256: bytes, executable: bool) -> None:
         """zipfile has no call that adds a member which is compressed already."""

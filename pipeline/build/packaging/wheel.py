@@ -28,7 +28,7 @@ from pipeline.support.errors import Failed
 from pipeline.support.files import code_key, key_of, replacing, sha256_of
 from pipeline.toolchain import Toolchain
 from pipeline.wheel import sbom
-from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.archive import is_torch, open_wheel
 from pipeline.wheel.gpu_archs import GpuArch
 from pipeline.wheel.platforms import is_newer, machine_of, oldest_policy
 from pipeline.wheel.provenance import FILE_NAME, Provenance, RuntimeFile
@@ -61,11 +61,8 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
     earlier = next(filter(Path.exists, audited), None)
     wheel = BuiltWheel(raw)
     _require_as_stated(wheel, project.package, target)
-    name, in_torch, kept = (
-        wheel.name.replace("-", "_"),
-        _torch_libraries(target),
-        workspace.folder / "relinked",
-    )
+    name = wheel.name.replace("-", "_")
+    in_torch, kept = _torch_libraries(target), workspace.folder / "relinked"
     linked = bundle_libraries(wheel.folder, wheel.files, f"{name}.libs", target, rules, in_torch, kept)
     notices = collect_notices(linked.bundled, toolchain, texts, workspace.system_headers())
     runtime = None
@@ -146,7 +143,7 @@ def _rocm_loader(
 ) -> dict[str, bytes]:
     """Nothing where the wheel bundles HIP, or where a patch has brought a loader of its own."""
     runtime = fnmatch.filter(linked.external, "libamdhip64.so*")
-    if "torch/version.py" not in wheel.files or not runtime or f"{_LOADER}.py" in wheel.files:
+    if not is_torch(wheel.name, wheel.files) or not runtime or f"{_LOADER}.py" in wheel.files:
         return {}
     needs = {
         "rocm": toolchain.rocm_line,
@@ -182,24 +179,22 @@ def _write(
     earlier: Path | None,
     workspace: Workspace,
 ) -> None:
-    record, files = f"{built.dist_info}/RECORD", {**built.files, **libraries}
+    record = f"{built.dist_info}/RECORD"
+    names = {*built.files, *libraries, *added} - {record}
     # The .dist-info and .data folders carry the version.
     old, new = built.dist_info.removesuffix(".dist-info"), "-".join(path.name.split("-")[:2])
     renamed = partial(re.compile(rf"^{re.escape(old)}(?=\.(dist-info|data)/)").sub, new)
     with replacing(path) as output, WheelWriter(output, earlier) as writer:
-        for name in sorted({*files, *added} - {record}, key=lambda name: (".dist-info/" in name, name)):
+        for name in sorted(names, key=lambda name: (".dist-info/" in name, name)):
             if name in added:
                 writer.add_bytes(renamed(name), added[name])
-                continue
-            file = files[name]
-            executable = name in libraries or bool(file.stat().st_mode & 0o100)
-            if writer.add_unchanged(renamed(name), bytes.fromhex(sha256_of(file)), executable):
-                continue
-            if name in libraries:
-                require_no_builder(name, file, workspace)
-                writer.add_file(renamed(name), file, executable)
+            elif name in libraries:
+                if writer.add_file(renamed(name), libraries[name], executable=True):
+                    require_no_builder(name, libraries[name], workspace)
             else:
-                writer.add_bytes(
-                    renamed(name), without_builder(name, file.read_bytes(), workspace), executable
-                )
+                file = built.files[name]
+                executable = bool(file.stat().st_mode & 0o100)
+                if not writer.add_unchanged(renamed(name), bytes.fromhex(sha256_of(file)), executable):
+                    data = without_builder(name, file.read_bytes(), workspace)
+                    writer.add_bytes(renamed(name), data, executable)
         writer.finish(renamed(record))
