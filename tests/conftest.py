@@ -12,12 +12,19 @@ os.environ["PATH"] += f"{os.pathsep}{_TOOLS}/bin"
 os.environ.setdefault("OCTOKIT_PACKAGES", str(_TOOLS / "node_modules/@octokit"))
 
 
+@pytest.fixture(scope="session")
+def git_settings(tmp_path_factory):
+    file = tmp_path_factory.mktemp("user") / "gitconfig"
+    file.write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    return file
+
+
 @pytest.fixture(autouse=True)
-def isolated(request, tmp_path, monkeypatch):
+def isolated(request, tmp_path, monkeypatch, git_settings):
     """Each test starts in an empty folder, without the user's git settings or tokens."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
-    hidden = ("GITHUB_", "GH_")
+    hidden = ("GITHUB_", "GH_", "GIT_AUTHOR_", "GIT_COMMITTER_")
     if not request.node.get_closest_marker("e2e"):  # those use the real toolchains, sources and GPUs
         hidden += ("HSA_", "NCCL_", "RCCL_", "HIP_VISIBLE", "ROCR_VISIBLE", "CUDA_VISIBLE")
         monkeypatch.setenv("TORCHFORK_HOME", str(tmp_path / "home"))
@@ -27,11 +34,8 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.delenv("TORCHFORK_OFFLINE", raising=False)
     monkeypatch.setenv("GITHUB_API_URL", "https://api.github.invalid")
     monkeypatch.setenv("TORCHFORK_OSV_URL", "http://127.0.0.1:0")  # no test asks the real service
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(git_settings))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    for role in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
-        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ into plain values and calls a stage; no stage sees the namespace.
 """
 
 import argparse
+import atexit
 import errno
 import gc
 import importlib
@@ -63,6 +64,8 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:  # the process is ours, and need not search its objects for cycles as it ends
+        atexit.register(gc.freeze)
     note_secrets([words, dict(os.environ)])
     try:
         with _terminate_like_interrupt(), _collecting_seldom():

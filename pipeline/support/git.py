@@ -61,6 +61,8 @@ _LOCATION_VARIABLES = {
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_DEFAULT_HASH",
 }
+# These say only where git is, or how it reaches a server or a person. Unsetting one costs a process a call.
+_HARMLESS = re.compile(r"GIT_(EXEC_PATH|PYTHON_.*|SSL_.*|SSH.*|ASKPASS|PAGER)")
 
 
 @dataclass(frozen=True)
@@ -219,7 +221,7 @@ class Runner(Git):
             raise _no_git() from error
 
     def _misleads(self, name: str) -> bool:
-        is_setting = name.startswith("GIT_") and name != "GIT_EXEC_PATH"
+        is_setting = name.startswith("GIT_") and not _HARMLESS.fullmatch(name)
         return name in _LOCATION_VARIABLES or (is_setting and not self.user_settings)
 
 
