@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,7 @@ from pipeline.checks.run import verify
 from pipeline.fork.series import Fork, make_fork
 from pipeline.fork.source import is_at_hand
 from pipeline.maintain.review.bisect import Bisection, bisect
+from pipeline.maintain.review.overview import overview
 from pipeline.project.fork_yaml import Line
 from pipeline.project.loading import Project
 from pipeline.project.suites import SMOKE
@@ -40,7 +42,7 @@ from pipeline.support.results import read_result, results_folder, store
 from pipeline.support.shards import WHOLE
 from pipeline.toolchain import provider_of
 from pipeline.toolchain.devices import THIS_MACHINE, Device
-from pipeline.wheel.archive import open_wheel, with_runtime
+from pipeline.wheel.archive import read_provenance, with_runtime
 from pipeline.wheel.audit.findings import Audit, stored_audit
 from pipeline.wheel.audit.run import AUDIT_KEY, audit_wheel
 from pipeline.wheel.provenance import BuiltAgainst
@@ -166,25 +168,26 @@ def _stages(
     verification = (
         _require_checks(project, fork, options) if options.checks and not target.unpatched else None
     )
-    with workspace.held(), remembering_hashes(workspace.folder / "hashes.json"):
+    with workspace.held(), remembering_hashes(workspace.folder / "hashes.json"), workers(1) as beside:
+        lines = beside.submit(overview, project)  # for the report; a rebuild leaves a core idle
         compiled = compile_wheel(
             fork, workspace, options.jobs, partial(rehearse_packaging, project, workspace)
         )
-        wheel = package(compiled.wheel, provenance_of(project, fork, workspace), project, workspace)
-        sha256, timing = sha256_of(wheel), read_timing(workspace.build_folder)
-        store(BuildRecord(1, wheel.name, sha256, timing), BUILD, options.results)
+        wheel = kept = package(compiled.wheel, provenance_of(project, fork, workspace), project, workspace)
+        sha256 = sha256_of(wheel)
+        smoke = beside.submit(_test, project, target, wheel, sha256, [SMOKE], options)
+        store(BuildRecord(1, wheel.name, sha256, read_timing(workspace.build_folder)), BUILD, options.results)
+        audit = _audit(wheel, sha256, options, workspace.folder / "audited-members")
         wheels = with_runtime(wheel)
-        with workers(1) as pool:  # pip and the smoke test use one core
-            smoke = pool.submit(_test, project, target, wheel, sha256, [SMOKE], options)
-            audit = _audit(wheel, sha256, options, workspace.folder / "audited-members")
-            for runtime in wheels[1:]:
-                _require_sound(runtime, options)
-            results = smoke.result() if audit.ok else []
+        for runtime in wheels[1:]:
+            _require_sound(runtime, options)
+        wait([smoke])
+        results = smoke.result() if audit.ok else []
         if delivered := bool(results) and results[0].status == "passed":
             wheel = _deliver(wheels, folder)
             results += _test(project, target, wheel, sha256, wanted[1:], options)
-        page = f"report-{project.package}.html" if target.torch else "report.html"
-        report = write_report(folder / page, project, fork, wheel, options.result_roots)
+        page = folder / (f"report-{project.package}.html" if target.torch else "report.html")
+        report = write_report(page, project, fork, lines.result(), kept, options.result_roots)
     code = exit_code(results, wanted) if audit.ok else Failed.exit_code
     return TestedWheel(
         target,
@@ -285,7 +288,8 @@ def _deliver(wheels: Sequence[Path], folder: Path) -> Path:
         if not has_its_size or sha256_of(path) != sha256_of(wheel):
             with wheel.open("rb") as source, replacing(path) as copy:
                 shutil.copyfileobj(source, copy)
-    required = set(map(_runtime_of, folder.glob("torch-*.whl")))
+    others = (each for each in folder.glob("torch-*.whl") if each != path)
+    required = {*(each.name for each in wheels), *map(_runtime_of, others)}
     for runtime in folder.glob(f"{RUNTIME_PACKAGE}-*.whl"):
         if runtime.name not in required:
             runtime.unlink()
@@ -293,7 +297,7 @@ def _deliver(wheels: Sequence[Path], folder: Path) -> Path:
 
 
 def _runtime_of(torch: Path) -> str:
-    with suppress(BadInput), open_wheel(torch) as wheel:
-        if wheel.provenance and wheel.provenance.runtime:
-            return wheel.provenance.runtime.file
+    with suppress(BadInput):
+        if (stated := read_provenance(torch)) and stated.runtime:
+            return stated.runtime.file
     return ""

@@ -83,9 +83,7 @@ def resolve_target(project: Project, request: Request) -> BuildTarget:
 def _require_compiler_knows(toolchain: Toolchain, archs: tuple[str, ...]) -> None:
     hipcc = toolchain.hipcc
     targets = [f"--offload-arch={arch}" for arch in archs]
-    probe = toolchain.run(
-        [hipcc, *targets, "-nogpuinc", "-fsyntax-only", "-x", "hip", "/dev/null"], check=False
-    )
+    probe = toolchain.inspect(hipcc, *targets, "-nogpuinc", "-fsyntax-only", "-x", "hip", "/dev/null")
     if probe.code and any(arch in probe.output for arch in archs):
         raise BadInput(
             f"ROCm {toolchain.rocm_version} cannot compile for {', '.join(archs)}:\n{probe.tail}",

@@ -6,7 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
-from pipeline.build.launcher.__main__ import Settings
+from pipeline.build.launcher.settings import Settings
 from pipeline.build.target import BuildTarget
 from pipeline.support.console import say
 from pipeline.support.errors import MachineLacks
@@ -66,8 +66,8 @@ def install_tools(target: BuildTarget, folder: Path, accelerate: bool) -> None:
             system_headers=list(target.survey.header_folders),
         )
     )
-    start = f"import sys; sys.path.insert(0, {str(tools)!r}); from launcher.__main__ import main; "
-    python = shlex.join([toolchain.python, "-IS", "-c", start + "sys.exit(main(*sys.argv[1:]))"])
+    start = f"import gc, sys; gc.disable(); sys.path.insert(0, {str(tools)!r}); import launcher.__main__ as m"
+    python = shlex.join([toolchain.python, "-IS", "-c", f"{start}; sys.exit(m.main(*sys.argv[1:]))"])
     # The last two stand in for CC and CXX, where a build does not go through the hook.
     scripts = {"cxx": "cxx", "hipcc": "hipcc", "on-path/torchfork-uncached": "uncached"}
     scripts |= {name: f"cxx {target.settings.get(key, name)}" for key, name in (("CC", "cc"), ("CXX", "c++"))}
@@ -103,6 +103,6 @@ def _ccache_settings(target: BuildTarget, folder: Path) -> dict[str, str]:
 
 def _version_text(toolchain: Toolchain, program: str) -> str:
     try:
-        return toolchain.run([program, "--version"], check=False).output
+        return toolchain.inspect(program, "--version").output
     except MachineLacks:
         return ""

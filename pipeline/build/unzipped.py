@@ -11,6 +11,7 @@ import os
 import pkgutil
 import sys
 from contextlib import suppress
+from typing import Any
 
 _STARTS_A_PROGRAM = ("os.exec", "os.posix_spawn", "os.system", "subprocess.Popen")
 
@@ -32,8 +33,15 @@ def build_unzipped(backend_name: str, output: str) -> None:
         gathered.append(os.path.abspath(folder))
         sys.addaudithook(watch)
 
-    with suppress(ImportError, AttributeError):  # another setuptools then writes the whole file
+    def install_without_listing(command: Any) -> None:
+        """A wheel has no SOURCES.txt. Where that list chooses the package's data, it has been made by now."""
+        command.distribution.get_command_obj("egg_info").find_sources = lambda: None
+        install_metadata(command)
+
+    with suppress(ImportError, AttributeError):  # another setuptools then does the whole work
         importlib.import_module("wheel.wheelfile").WheelFile.write_files = leave_in_place
+        installer = importlib.import_module("setuptools.command.install_egg_info").install_egg_info
+        install_metadata, installer.run = installer.run, install_without_listing
     try:
         wheel = os.path.join(output, backend.build_wheel(output))
     finally:

@@ -145,8 +145,10 @@ class Workspace:
 
     def system_headers(self) -> list[str]:
         """Those from outside the tree that went into the objects."""
-        lists = (file.read_bytes() for file in self.build_folder.glob(f"{SYSTEM_HEADERS}/*"))
-        return sorted(map(os.fsdecode, {path for each in lists for path in each.split(b"\0") if path}))
+        paths: set[bytes] = set()
+        for file in self.build_folder.glob(f"{SYSTEM_HEADERS}/*"):
+            paths.update(file.read_bytes().split(b"\0"))
+        return sorted(map(os.fsdecode, paths - {b""}))
 
     @contextmanager
     def held(self) -> Iterator[None]:

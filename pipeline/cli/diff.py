@@ -21,6 +21,7 @@ from pipeline.patching.land.render import landing_text
 from pipeline.project.loading import Project
 from pipeline.support.errors import BadInput, Conflict, Failed, MachineLacks
 from pipeline.toolchain import Toolchain, provider_of
+from pipeline.wheel.archive import read_provenance
 from pipeline.wheel.kernels import Comparison
 
 
@@ -88,7 +89,7 @@ def _pairs(project: Project, arguments: Namespace, stack: ExitStack) -> list[tup
 
         return [(side_or_none(words[0], name), side_or_none(words[1], name)) for name in names]
     named = {
-        word: side_of_wheel(Path(word))
+        word: side_of_wheel(Path(word), read_provenance(Path(word)))
         if word.endswith(".whl")
         else side_of_line(word, project.for_line(word), word)
         for word in words

@@ -17,7 +17,7 @@ from pipeline.support.console import warn
 from pipeline.support.errors import BadInput
 from pipeline.support.files import sha256_of
 from pipeline.support.privacy import without_secrets
-from pipeline.wheel.archive import open_wheel, with_runtime
+from pipeline.wheel.archive import read_provenance, with_runtime
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -98,8 +98,7 @@ def _with_runtimes(named: list[Path]) -> list[Path]:
     """A torch is never published without its runtime, which may be named, or lie beside it."""
     files = list(named)
     for path in named:
-        with open_wheel(path) as wheel:
-            runtime = wheel.provenance and wheel.provenance.runtime
+        runtime = (stated := read_provenance(path)) and stated.runtime
         if runtime and not any(
             each.name == runtime.file and sha256_of(each) == runtime.sha256 for each in files
         ):

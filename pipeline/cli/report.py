@@ -5,12 +5,13 @@ from pathlib import Path
 
 from pipeline.cli.outcome import Outcome
 from pipeline.fork.series import make_fork
+from pipeline.maintain.review.overview import overview
 from pipeline.project.loading import Project
 from pipeline.release.report import write_report
 from pipeline.suites.triage.compare import compare
 from pipeline.suites.triage.junit import read_reports
 from pipeline.support.errors import BadInput
-from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.archive import read_provenance
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,10 +33,12 @@ def run(arguments: Namespace) -> Outcome:
         raise BadInput(f"{arguments.index} is not a folder.", "Give the one that `release --index` wrote.")
     triage = compare(read_reports(arguments.base), read_reports(arguments.fork)) if arguments.base else None
     if arguments.wheel:
-        with open_wheel(arguments.wheel) as wheel:
-            line = line or (wheel.provenance and wheel.provenance.line)
+        stated = read_provenance(arguments.wheel)
+        line = line or (stated and stated.line)
     project = project.for_line(line)
     fork = make_fork(project, project.line_name(line))
     path = (arguments.output or project.dist_folder / "report.html").absolute()
-    write_report(path, project, fork, arguments.wheel, arguments.results, triage, arguments.index)
+    write_report(
+        path, project, fork, overview(project), arguments.wheel, arguments.results, triage, arguments.index
+    )
     return Outcome({"report": path}, str(path))

@@ -4,6 +4,7 @@ The list is JSON, with paths from the current folder. It is null where the scrip
 followed: it starts a program, or moves, links or removes something, which may be a whole folder.
 """
 
+import gc
 import hashlib
 import importlib
 import json
@@ -53,6 +54,7 @@ def main(listing: str, memory: str, script: str) -> None:
         elif _UNFOLLOWED.fullmatch(event):
             unfollowed.append(event)
 
+    gc.disable()  # its tables are large, and it makes no cycles
     sys.argv = [script]
     sys.path.insert(0, os.path.dirname(os.path.abspath(script)))
     sys.addaudithook(note)

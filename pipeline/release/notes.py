@@ -43,7 +43,7 @@ def release_notes(
         default=None,
     )
     categories = defaultdict(list)
-    found = since_release(index, previous, side_of_wheel(wheel.path))
+    found = since_release(index, previous, side_of_wheel(wheel.path, wheel.provenance))
     for changes in _changes(found, previous, entry):
         categories[changes.facts.category].append(changes)
     return templating.render(

@@ -14,7 +14,7 @@ from pipeline.support.console import say, warn
 from pipeline.support.errors import BadInput
 from pipeline.support.files import sha256_of
 from pipeline.toolchain import provider_of
-from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.archive import read_provenance
 from pipeline.wheel.provenance import Provenance
 
 _GO_BACK = "Check out the project as it was when that wheel was built."
@@ -22,8 +22,7 @@ _GO_BACK = "Check out the project as it was when that wheel was built."
 
 def request_from_wheel(project: Project, path: Path) -> Request:
     """Its fork has been made again, and has the wheel's commit id."""
-    with open_wheel(path) as wheel:
-        stated = wheel.provenance
+    stated = read_provenance(path)
     if not stated or not stated.source:
         raise BadInput(f"{path.name} does not say where it came from.", "Give a wheel that torchfork built.")
     if stated.built_against:

@@ -10,7 +10,7 @@ from pipeline.checks.results import verification_of
 from pipeline.fork.series import Fork
 from pipeline.github.markdown import first_lines
 from pipeline.maintain.rebase.last_resolutions import last_resolutions
-from pipeline.maintain.review.overview import overview
+from pipeline.maintain.review.overview import Overview
 from pipeline.maintain.review.sections import sections
 from pipeline.maintain.review.sides import side_of_line, side_of_wheel, with_fork
 from pipeline.patching.land.results import Status
@@ -23,7 +23,7 @@ from pipeline.support import templating
 from pipeline.support.console import duration, size
 from pipeline.support.files import sha256_of, write_atomically
 from pipeline.support.results import WheelResult, load
-from pipeline.wheel.archive import open_wheel
+from pipeline.wheel.archive import read_provenance
 from pipeline.wheel.audit.findings import stored_audit
 
 # What `build` and `test --base` leave behind for the page.
@@ -42,6 +42,7 @@ def write_report(
     path: Path,
     project: Project,
     fork: Fork,
+    overview: Overview,
     wheel: Path | None = None,
     results: Sequence[Path] = (),
     triage: Triage | None = None,
@@ -52,10 +53,10 @@ def write_report(
     verification = verification_of(fork.series_key, declared_checks(project, fork), results)
     stated, sha256 = None, sha256_of(wheel) if wheel else ""
     if wheel:
-        with open_wheel(wheel) as opened:
-            values["provenance"] = stated = opened.provenance
-            if opened.provenance:
-                verification = verification_of_wheel(project, opened.provenance, results)
+        values["provenance"] = stated = read_provenance(wheel)
+        if stated:
+            verification = verification_of_wheel(project, stated, results)
+        side = side_of_wheel(wheel, stated)
         stored_triage = next(load(TriageRecord, TRIAGE, sha256, results), None)
         triage = triage or (stored_triage.triage if stored_triage else None)
         values |= {
@@ -64,16 +65,15 @@ def write_report(
             "suites": stored_results(project, sha256, results),
             "build": next(load(BuildRecord, BUILD, sha256, results), None),
         }
-    side = (
-        side_of_wheel(wheel) if wheel else with_fork(side_of_line("the line", project, fork.line_name), fork)
-    )
+    else:
+        side = with_fork(side_of_line("the line", project, fork.line_name), fork)
     change = since_last_release(index or project.dist_folder / "index", side, stated, sha256)
     recorded = [patch for patch in fork.patches if patch.status == Status.RESOLVED]
     resolutions = {patch.name: patch for patch in (*last_resolutions(project, fork.line_name), *recorded)}
     values |= {
         "fork": fork,
         "package": project.package,
-        "overview": overview(project),
+        "overview": overview,
         "resolutions": list(resolutions.values()),
         "verification": verification,
         "triage": triage,

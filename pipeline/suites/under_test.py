@@ -163,7 +163,8 @@ def under_test(
 ) -> Iterator[WheelUnderTest]:
     """`torch` is for a companion whose torch wheel does not lie beside it."""
     with scratch_folder("test") as folder, ExitStack() as opened:
-        wheel, others = opened.enter_context(open_wheel(path)), with_runtime(path)[1:]
+        wheel = opened.enter_context(open_wheel(path))
+        others = wheel.runtimes()
         if wheel.provenance and (against := wheel.provenance.built_against):
             others = with_runtime(_torch_file(wheel, against, torch))
         elif torch:

@@ -16,7 +16,14 @@ SETTING = "TORCHFORK_OFFLINE"
 SOURCES, TOOLCHAINS, WHEELS = "sources", "toolchains", "wheels"
 SAVE_IT = "On a machine with a network, run `torchfork download FOLDER` with the options of this build."
 # A mirror's or a proxy's address may hold a password.
-_NOT_SAVED = ("provision.log", "etc/apt/sources.list", "etc/apt/apt.conf.d/50proxy", "var/lib/apt/lists/*")
+ANSWERS = "torchfork-answers"  # beside a root: what its programs have said
+_NOT_SAVED = (
+    ANSWERS,
+    "provision.log",
+    "etc/apt/sources.list",
+    "etc/apt/apt.conf.d/50proxy",
+    "var/lib/apt/lists/*",
+)
 
 
 def offline_folder() -> Path | None:

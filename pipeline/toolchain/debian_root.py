@@ -39,8 +39,8 @@ class DebianToolchain(SandboxedToolchain):
     test_overlay: Path | None
 
     def missing_build_requirements(self, backend: str, requirements: Sequence[str]) -> Sequence[str]:
-        probe = "import sys; print(__import__(sys.argv[1].partition('.')[0]))"
-        if not self.python_folders and self.ask(self.python, "-c", probe, backend):
+        probe = "import sys; __import__(sys.argv[1].partition('.')[0])"
+        if not self.python_folders and not self.inspect(self.python, "-c", probe, backend).code:
             return ()  # the root has them as packages of its own
         # With the root's CMake and ninja, every Python gets the same commands, and so shares the cache.
         return [each for each in requirements if Requirement(each).name not in ("cmake", "ninja")]

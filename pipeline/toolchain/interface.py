@@ -125,6 +125,10 @@ class Toolchain(ABC):
         rocm = self.sdk.version if self.sdk else self.rocm_version
         return key_of(rocm, dict(self.env), [package.sha256 for package in self.packages])
 
+    def inspect(self, *command: str) -> process.Finished:
+        """Run a command that reads nothing but the toolchain's own files. It may fail."""
+        return self.run(command, check=False)
+
     def ask(self, *command: str) -> str:
         """The last line that it prints; empty where it fails or is missing."""
         finished = self.run(["sh", "-c", '"$@" 2>/dev/null', "sh", *command], check=False)

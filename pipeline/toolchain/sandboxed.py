@@ -1,6 +1,7 @@
 """A toolchain that is a folder holding a whole system, which commands enter through the sandbox."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from pipeline.support import process
+from pipeline.support.files import key_of, write_atomically
+from pipeline.support.offline import ANSWERS
 from pipeline.toolchain import sandbox
 from pipeline.toolchain.interface import Access, Toolchain
 from pipeline.toolchain.pip import fill_wheelhouse, requirements_of
@@ -29,6 +32,16 @@ class SandboxedToolchain(Toolchain):
         if any(map(Path(path).is_relative_to, self.python_folders)):
             return Path(path)
         return self.root / Path(path).relative_to("/")
+
+    def inspect(self, *command: str) -> process.Finished:
+        """A root never changes under its key, so a command that has succeeded in it runs only once."""
+        inputs = key_of(self.key, self.overlay, self.python_folders, self.environment(), command)
+        if (answer := self.root.with_name(ANSWERS) / inputs).exists():
+            return process.Finished(0, answer.read_bytes().decode())
+        if not (finished := super().inspect(*command)).code:
+            with suppress(OSError):  # a site may share its toolchains read-only
+                write_atomically(answer, finished.output)
+        return finished
 
     def folders(self) -> tuple[Path, ...]:
         return (self.root, *self.python_folders)

@@ -110,6 +110,19 @@ class Wheel:
         """None unless this wheel is a ROCm runtime that torchfork built."""
         return self._stated(RuntimeProvenance, RUNTIME_FILE_NAME)
 
+    def runtimes(self) -> list[Path]:
+        """The very runtime that it was built with, if it has one."""
+        if not (stated := self.provenance and self.provenance.runtime):
+            return []
+        path = self.path.with_name(stated.file)
+        if not path.is_file() or sha256_of(path) != stated.sha256:
+            state = "another file" if path.is_file() else "not there"
+            raise BadInput(
+                f"{self.path.name} needs its runtime, and {path} is {state}.",
+                "Keep both wheels in one folder, as `build` leaves them.",
+            )
+        return [path]
+
     def _stated(self, model: type[T], file_name: str) -> T | None:
         if (name := self.info_path(file_name)) not in self.sizes:
             return None
@@ -130,17 +143,12 @@ def open_wheel(path: Path) -> Iterator[Wheel]:
         yield Wheel(path.absolute(), archive)
 
 
+def read_provenance(path: Path) -> Provenance | None:
+    with open_wheel(path) as wheel:
+        return wheel.provenance
+
+
 def with_runtime(torch: Path) -> list[Path]:
-    """That wheel, and the very runtime that it was built with, if it has one."""
+    """That wheel, and its runtime if it has one."""
     with open_wheel(torch) as wheel:
-        stated = wheel.provenance and wheel.provenance.runtime
-    if not stated:
-        return [torch]
-    path = torch.with_name(stated.file)
-    if not path.is_file() or sha256_of(path) != stated.sha256:
-        state = "another file" if path.is_file() else "not there"
-        raise BadInput(
-            f"{torch.name} needs its runtime, and {path} is {state}.",
-            "Keep both wheels in one folder, as `build` leaves them.",
-        )
-    return [torch, path]
+        return [torch, *wheel.runtimes()]

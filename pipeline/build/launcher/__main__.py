@@ -12,27 +12,19 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
-from typing import TypedDict
 
-from . import depfiles, lookups, openmp
-from .passes import KILLED_CODES, run_passes, value_of
+from . import depfiles, lookups
+from .arguments import KILLED_CODES, value_of
+
+TYPE_CHECKING = False  # this starts for every file, so a cache hit imports only what it uses
+if TYPE_CHECKING:
+    from .settings import Settings
 
 KILLED = "torchfork: the compiler was killed"
 SUBSETS = "torchfork-arch-subsets"  # a folder in the build folder, with an empty file for each
 SYSTEM_HEADERS = "torchfork-system-headers"  # another, with a list for each object
 _DEPENDENCY_SUFFIX = ".depend.pre"
 _HANDED_ON = "TORCHFORK_COMPILING"  # the source and the include folders, since ccache rewrites the arguments
-
-
-class Settings(TypedDict):
-    optimise: bool
-    accelerate: bool
-    ccache: dict[str, str]  # its environment; empty where there is none
-    archs: list[str]
-    hipcc: str
-    hipcc_is_clang: bool
-    tree: str
-    system_headers: list[str]  # the compilers' own include folders, where those can change
 
 
 def main(kind: str, *arguments: str) -> int:
@@ -57,14 +49,19 @@ def compile_object(command: list[str], settings: Settings) -> int:
         command[position] = source
     code = (compile_cached if settings["ccache"] else compile_uncached)(command, source, settings)
     if code == 0 and (depfile := value_of(command, "-MF")):
-        note_system_headers(depfile, settings["tree"])
+        inputs = depfiles.read_absolute(depfile)
+        note_system_headers(depfile, inputs, settings["tree"])
+        if depfile.endswith(_DEPENDENCY_SUFFIX):  # CMake looks at every entry each time it configures
+            depfiles.rewrite(depfile, (path for path in inputs if path.startswith(settings["tree"])))
+        elif settings["ccache"]:  # ninja knows generated files by their full paths
+            depfiles.rewrite(depfile, inputs)
     return code
 
 
-def note_system_headers(depfile: str, tree: str) -> None:
+def note_system_headers(depfile: str, inputs: list[str], tree: str) -> None:
     """Their code is compiled into the wheel, which must therefore carry their notices."""
-    inputs = map(os.path.abspath, depfiles.read(depfile))
-    outside = [path for path in inputs if not path.startswith(os.path.dirname(tree) + "/")]
+    own = os.path.dirname(tree) + "/"
+    outside = [path for path in inputs if not path.startswith(own)]
     os.makedirs(folder := os.path.join(tree, "build", SYSTEM_HEADERS), exist_ok=True)
     with open(os.path.join(folder, _name_for(depfile, tree)), "wb") as file:
         file.write(os.fsencode("\0".join(outside)))
@@ -126,8 +123,6 @@ def compile_cached(command: list[str], source: str, settings: Settings) -> int:
         if done.returncode or not depfile or lookups.still_hold(record, folders, settings["tree"]):
             break
     sys.stderr.buffer.write(messages)
-    if done.returncode == 0 and depfile:  # ninja knows generated files by their full paths
-        depfiles.rewrite(depfile, map(os.path.abspath, depfiles.read(depfile)))
     return abs(done.returncode)
 
 
@@ -141,13 +136,15 @@ def compile_for_cache(command: list[str], settings: Settings) -> int:
 
 
 def compile_uncached(command: list[str], source: str, settings: Settings) -> int:
+    from . import openmp, passes
+
     code = None
     if settings["accelerate"]:
         # Clang chases pointers through a large heap, and is about a tenth faster on huge pages.
         os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
         code = openmp.compile_without_pass(command, source, settings["tree"])
     if code is None:
-        code = run_passes(command) if archs_of(command) else subprocess.call(command)
+        code = passes.run_passes(command) if archs_of(command) else subprocess.call(command)
     if code in KILLED_CODES:
         print(KILLED, file=sys.stderr)
     return abs(code)
@@ -163,11 +160,7 @@ def hipcc(command: list[str], settings: Settings) -> int:
         with suppress(FileNotFoundError):
             os.unlink(ready)
         os.chdir(os.path.join(settings["tree"], "build"))  # so that relative paths are the same for all files
-        code = compile_hip([*command, "-MD", "-MF", output, "-MT", "object"], settings)
-        if code == 0:  # CMake looks at every entry each time it configures
-            inputs = map(os.path.abspath, depfiles.read(output))
-            depfiles.rewrite(output, (path for path in inputs if path.startswith(settings["tree"])))
-        return code
+        return compile_hip([*command, "-MD", "-MF", output, "-MT", "object"], settings)
     if "-c" not in command:
         return subprocess.call(command)
     if os.path.exists(output + ".ready"):

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 
 
 def read(path: str) -> list[str]:
-    words = re.findall(r"(?:\\[^\n]|[^\s\\])+", _parts(path)[1])
+    words = re.findall(r"(?:[^\s\\]+|\\[^\n])+", _parts(path)[1])
     return [
         re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") if "\\" in word or "$" in word else word
         for word in words
     ]
+
+
+def read_absolute(path: str) -> list[str]:
+    here = os.getcwd()
+    return [os.path.normpath(each if each[0] == "/" else f"{here}/{each}") for each in read(path)]
 
 
 def rewrite(path: str, inputs: Iterable[str]) -> None:

@@ -59,11 +59,14 @@ def still_hold(recorded: bytes, folders: list[str], tree: str) -> bool:
 
 def _found(names: list[str], beside: list[str], folders: list[str], tree: str) -> str:
     """A hash of the places where those names exist now."""
-    paths, starts = list(beside), [name.partition("/")[0] for name in names]
+    paths = set(beside)
+    by_start: dict[str, list[str]] = {}
+    for name in names:
+        by_start.setdefault(name.partition("/")[0], []).append(name)
     for folder in filter(os.path.isdir, dict.fromkeys(folders)):
         entries, shown = {*os.listdir(folder), ".", ".."}, _portable(folder, tree)
-        paths += (os.path.join(shown, name) for name, start in zip(names, starts) if start in entries)
-    existing = sorted(path for path in set(paths) if os.path.isfile(os.path.join(tree, path)))
+        paths.update(f"{shown}/{name}" for start in entries & by_start.keys() for name in by_start[start])
+    existing = sorted(path for path in paths if os.path.isfile(path if path[0] == "/" else f"{tree}/{path}"))
     return hashlib.sha256(json.dumps(existing).encode()).hexdigest()
 
 

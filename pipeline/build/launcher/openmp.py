@@ -11,7 +11,7 @@ import re
 import subprocess
 import sys
 
-from .passes import KILLED_CODES, value_of
+from .arguments import KILLED_CODES, value_of
 
 WITHOUT_PASS = ("-mllvm", "-openmp-opt-disable")
 

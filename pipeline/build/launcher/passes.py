@@ -12,12 +12,7 @@ import subprocess
 import tempfile
 
 from . import depfiles
-
-KILLED_CODES = (-9, 137)  # for lack of memory, most likely
-
-
-def value_of(command: list[str], option: str) -> str:
-    return command[command.index(option) + 1] if option in command[:-1] else ""
+from .arguments import value_of
 
 
 def run_passes(command: list[str]) -> int:

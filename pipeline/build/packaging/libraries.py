@@ -167,14 +167,17 @@ def _listed(soname: str, patterns: Iterable[str]) -> bool:
 
 def locate(files: Sequence[str], toolchain: Toolchain, folder: Path) -> dict[str, str]:
     """Where the toolchain's own loader finds each library that `files` need, directly or not."""
-    listing = toolchain.run(["ldd", *files], cwd=folder, check=False).output
-    paths = dict(re.findall(r"^\s+(\S+) => (/.*) \(0x", listing, re.MULTILINE))
+    if any((folder / file).is_relative_to(folder) for file in files):
+        listing = toolchain.run(["ldd", *files], cwd=folder, check=False)
+    else:
+        listing = toolchain.inspect("ldd", *files)
+    paths = dict(re.findall(r"^\s+(\S+) => (/.*) \(0x", listing.output, re.MULTILINE))
     return dict(zip(paths, real_paths(list(paths.values()), toolchain), strict=True))
 
 
 def real_paths(paths: Sequence[str], toolchain: Toolchain) -> list[str]:
     """Followed inside the toolchain: from the host, an absolute link would lead out of its root."""
-    return toolchain.run(["realpath", "-m", "--", *paths]).output.splitlines() if paths else []
+    return toolchain.inspect("realpath", "-m", "--", *paths).output.splitlines() if paths else []
 
 
 def own_name(source: Path, soname: str) -> str:

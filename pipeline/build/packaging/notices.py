@@ -90,7 +90,7 @@ def _one_a_folder(headers: Iterable[str]) -> list[str]:
 
 def _ask(toolchain: Toolchain, *command: str) -> str:
     """Through env, so that a missing program is an empty answer."""
-    return toolchain.run(["env", *command], check=False).output
+    return toolchain.inspect("env", *command).output
 
 
 def _debian_owners(paths: Iterable[str], toolchain: Toolchain) -> dict[str, str]:

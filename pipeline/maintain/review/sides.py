@@ -22,7 +22,6 @@ from pipeline.support.files import files_under, sha256_of
 from pipeline.support.folders import scratch_folder
 from pipeline.support.git import Repository
 from pipeline.support.trees import sync_folder
-from pipeline.wheel.archive import open_wheel
 from pipeline.wheel.provenance import PatchFate, Provenance
 
 _WHEEL_SETTINGS = "toolchain rocm python archs profile optimised features features_off external_libraries"
@@ -65,9 +64,8 @@ def project_at(project: Project, revision: str, stack: ExitStack) -> Project:
     return Project.load(folder / "tree" / inside)
 
 
-def side_of_wheel(path: Path) -> Side:
-    with open_wheel(path) as wheel:
-        side = side_of_provenance(path.name, wheel.provenance) if wheel.provenance else Side(path.name)
+def side_of_wheel(path: Path, stated: Provenance | None) -> Side:
+    side = side_of_provenance(path.name, stated) if stated else Side(path.name)
     return replace(side, wheel=path)
 
 
