@@ -28,6 +28,7 @@ _CANNOT_WRITE = re.compile(
 )
 _reading = threading.Lock()  # threads share one pipe to `cat-file`, and would take each other's answers
 
+_BYTES_KEPT = 16 << 20
 _FULL_ID = re.compile(r"[0-9a-f]{40}")
 # A repository's own configuration is still read, so what could change a result is pinned here.
 _PINNED = {
@@ -139,11 +140,7 @@ class Repository:
 
     def find(self, revision: str, kind: str = "commit") -> str | None:
         if _FULL_ID.fullmatch(revision) and "api" in vars(self):  # its reader spares a process
-            try:
-                with _reading:
-                    return os.fsdecode(self.api.git.get_object_data(f"{revision}^{{{kind}}}")[0])
-            except ValueError:
-                return None
+            return self._objects.get(f"{revision}^{{{kind}}}")[0]
         done = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
         return None if done.returncode else done.stdout.decode().strip()
 
@@ -159,11 +156,7 @@ class Repository:
         if "\n" in name or not name.isascii():  # the batch protocol is one line of UTF-8 a name
             done = self.attempt("cat-file", "blob", name)
             return None if done.returncode else done.stdout
-        try:
-            with _reading:
-                return self.api.git.get_object_data(name)[3]
-        except ValueError:
-            return None
+        return self._objects.get(name)[1]
 
     def set_ref(self, name: str, target: str) -> None:
         with _explained("update-ref"):
@@ -201,6 +194,34 @@ class Repository:
         repo.git.set_persistent_git_options(git_dir=str(self.git_dir))
         return repo
 
+    @cached_property
+    def _objects(self) -> "_ObjectReader":
+        return _ObjectReader(self.api.git)
+
+
+class _ObjectReader:
+    """Keeps what it has read lately, since each question to git costs two switches between processes."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._by_id: dict[str, bytes] = {}
+        self._size = 0
+
+    def get(self, name: str) -> tuple[str, bytes] | tuple[None, None]:
+        """Its id and content."""
+        with _reading:
+            if name in self._by_id:
+                return name, self._by_id[name]
+            try:
+                found, _, size, content = self._git.get_object_data(name)
+            except ValueError:
+                return None, None
+            self._size += size
+            self._by_id[found := os.fsdecode(found)] = content
+            if self._size > _BYTES_KEPT:
+                self._by_id, self._size = {}, 0
+            return found, content
+
 
 class Runner(Git):
     """GitPython's runner, with our pinned settings and without the variables that would mislead git."""
@@ -210,6 +231,9 @@ class Runner(Git):
     def execute(self, command: Any, *, env: Mapping[str, str] | None = None, **options: Any) -> Any:  # type: ignore[override]
         log.debug("$ git %s", shlex.join(command[1:]))
         added = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+        added["MALLOC_TOP_PAD_"] = (
+            "4194304"  # or glibc gives zlib's memory back to the kernel for each object
+        )
         added |= ({} if self.user_settings else _WITHOUT_USER_SETTINGS) | dict(env or {})
         # GitPython can only add to the environment.
         unset = [f"--unset={name}" for name in os.environ if self._misleads(name) and name not in added]

@@ -56,3 +56,24 @@ def test_the_zip_is_written_only_where_it_is_needed(tmp_path, afterwards, option
     runs = {name: os.access(file, os.X_OK) for name, file in wheel.files.items() if name.startswith("a/")}
     assert runs == {"a/__init__.py": False, "a/tool": True} | dict.fromkeys(late, False)
     assert b"Name: a" in wheel.read_info("METADATA")
+
+
+@pytest.mark.parametrize("chooses_data", [False, True])
+def test_the_list_of_sources_is_made_only_where_it_chooses_files(tmp_path, chooses_data):
+    setup = (
+        f"from setuptools import setup; setup(name='a', packages=['a'], include_package_data={chooses_data})"
+    )
+    files = {"setup.py": setup, "setup.cfg": KEEP, "MANIFEST.in": "include a/data", "LICENSE": "Free."}
+    wheels = []
+    for folder, script in (
+        ("usual", []),
+        ("ours", [sys.executable, unzipped.__file__, "setuptools.build_meta"]),
+    ):
+        write_files(tree := tmp_path / folder, files | {"a/__init__.py": "", "a/data": "1"})
+        subprocess.run([*script, sys.executable, "-c", USUAL, tree / "out"], cwd=tree, check=True)
+        if (made := next(tree.glob("out/*.whl"))).is_file():
+            unpack_in_place(made)
+        found = BuiltWheel(made).files
+        wheels.append({name: file.read_bytes() for name, file in found.items() if "RECORD" not in name})
+    assert wheels[0] == wheels[1]
+    assert ("a/data" in wheels[1]) == (tmp_path / "ours/a.egg-info/SOURCES.txt").exists() == chooses_data

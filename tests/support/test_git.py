@@ -6,7 +6,7 @@ import pytest
 from pipeline.support.errors import MachineLacks
 from pipeline.support.git import Repository
 from pipeline.support.remote import Remote
-from tests.helpers import commit
+from tests.helpers import commit, git
 from tests.servers import FileServer
 
 
@@ -39,3 +39,20 @@ def test_no_password_is_shown_when_a_remote_fails(tmp_path, caplog):
     server.close()
     assert "127.0.0.1" in str(failure.value) and "ls-remote" in caplog.text
     assert "sec" not in str(failure.value) + caplog.text.replace("second", "")
+
+
+def test_objects_are_right_whether_kept_dropped_moved_or_written_later(monkeypatch):
+    monkeypatch.setattr("pipeline.support.git._BYTES_KEPT", 250)
+    files = {f"{number}.txt": b"%d\n" % number * 50 for number in range(6)} | {"empty": b""}
+    commit("repo", files)
+    repo, blobs = (
+        Repository.open(Path("repo")),
+        {name: git("repo", "rev-parse", f":{name}") for name in files},
+    )
+    for name in sorted([*files] * 2) * 2:
+        assert repo.read(blobs[name]) == repo.read(f"HEAD:{name}") == files[name]
+
+    later = git("repo", "hash-object", "--stdin", stdin=b"later")
+    assert repo.read(later) is None
+    commit("repo", {"empty": "later"})
+    assert repo.read(later) == repo.read("HEAD:empty") == b"later"

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterable
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 
 from pipeline.patching.changes import Change
@@ -21,6 +22,7 @@ _ORIGIN = re.compile(
 )
 _SUFFIX = re.compile(r"(?<=.)\.(patch|diff|mbox|eml|txt)(\.(gz|xz|bz2))?$", re.IGNORECASE)
 _SLUG_LENGTH = 52
+_PIECES_KEPT = 2048
 
 
 def read_patches(path: Path, tree: Tree | None = None, strip: int | None = None) -> list[Change]:
@@ -102,18 +104,17 @@ def _parse_file(entry: SeriesEntry) -> list[tuple[Patch, int]]:
     try:
         pieces = split_mailbox(load(entry.path))
         for piece in pieces:
-            lines = split_lines(piece)
-            mail = is_mail(lines)
-            patch = read_mail(lines) if mail else read_described(lines)
+            patch, mail = _parse_piece(piece)
+            doubts = patch.doubts
             origins += (decode(found[1]).strip() for found in _ORIGIN.finditer(piece))
             if patch.sections:
-                patch.origins, origins = origins, []
-                patches.append((patch, lines_before))
+                patches.append((replace(patch, origins=origins), lines_before))
+                origins = []
             elif len(pieces) == 1 and _is_cover_letter(patch):
                 warn(f"{entry.path} is a cover letter and changes nothing")
             elif not (_is_cover_letter(patch) or (len(pieces) > 1 and not mail)):
-                patch.doubts.append(_no_diff(lines, mail))
-            for doubt in patch.doubts:
+                doubts = [*doubts, _no_diff(split_lines(piece), mail)]
+            for doubt in doubts:
                 if not entry.in_series and not isinstance(doubt, Oddity):
                     raise doubt
                 warn(doubt.in_file(entry.path, lines_before).problem)
@@ -121,6 +122,13 @@ def _parse_file(entry: SeriesEntry) -> list[tuple[Patch, int]]:
     except Damaged as damage:
         raise damage.in_file(entry.path, lines_before) from damage
     return patches
+
+
+@lru_cache(maxsize=_PIECES_KEPT)  # a rebase lands the series three times
+def _parse_piece(piece: bytes) -> tuple[Patch, bool]:
+    """Which no caller changes, and whether it is a mail."""
+    mail = is_mail(lines := split_lines(piece))
+    return read_mail(lines) if mail else read_described(lines), mail
 
 
 def _is_cover_letter(patch: Patch) -> bool:

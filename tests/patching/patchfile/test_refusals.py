@@ -163,3 +163,10 @@ def test_random_damage_never_crashes(mailbox):
             )
         with suppress(BadInput):
             assert read(bytes(damaged))[0].files
+
+
+def test_the_same_text_in_another_file_gets_its_own_name_and_line():
+    for name, above in (("a.patch", b""), ("b.mbox", letter(git_diff())), ("c.patch", b"")):
+        Path(name).write_bytes(above + letter(b""))
+        with pytest.raises(BadInput, match=rf"{name}, line {len(above.splitlines()) + 1}: .* no diff"):
+            read_patches(Path(name))
