@@ -65,40 +65,17 @@ def test_a_wheel_is_built_packaged_audited_and_tried(site):
     assert "/nowhere/lib" in imported(ROCM_PATH="/nowhere")
 
 
-def test_a_rebuild_compiles_only_what_changed(site):
+def test_a_rebuild_redoes_only_what_changed_and_gives_the_wheel_of_a_new_folder(site):
     first = site.build().read_bytes()
     assert site.compiled == EVERYTHING
     assert site.build().read_bytes() == first
     assert site.log == ""
     assert "Running suite" not in site.last.stderr
 
-    site.patch("python", "torch/extra.py", "", "value = 1\n")
-    site.line["revision"] = 2
-    wheel = site.build()
-    assert site.compiled == []
-    assert "torch/extra.py" in names_in(wheel)
-    configured_at = provenance(wheel)["commit"]
-
-    site.patches.remove("python")
-    site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
-    wheel = site.build()
-    assert site.compiled == ["kernel.hip"]
-    assert "torch/extra.py" not in names_in(wheel)
-    assert configured_at.encode() not in member(wheel, "lib/libtorch.so")
-
-    # A stale object would leave the answer at 42, and the smoke test passing.
-    site.patch("header", "c10/util/Exception.h", "40", "0")
-    wheel = site.build(code=1)
-    assert site.compiled == ["answer.cpp"]
-    assert site.last.json["results"][0]["suites"][0]["status"] == "failed"
-    assert not wheel.is_relative_to(site.root)
-
-
-def test_edits_of_plain_code_redo_little_and_give_the_wheel_of_a_new_folder(site):
-    site.build()
     site.patch("python", "torch/__init__.py", "import ctypes", "import ctypes  # edited")
-    assert b"# edited" in member(site.build("--verbose"), "torch/__init__.py")
-    assert "Up-to-date: " in site.log
+    wheel = site.build("--verbose")
+    assert b"# edited" in member(wheel, "torch/__init__.py")
+    assert (site.compiled, "Up-to-date: " in site.log) == ([], True)
     assert "Running hipify" not in site.last.stderr
     assert "--set-rpath" not in site.last.stderr
     assert "copying torchgen/" not in site.last.stderr
@@ -106,14 +83,32 @@ def test_edits_of_plain_code_redo_little_and_give_the_wheel_of_a_new_folder(site
 
     site.patch("kernel", "aten/cuda/kernel.cu", "STEP + 0", "STEP + 1")
     rebuilt = site.build("--verbose").read_bytes()
+    assert site.compiled == ["kernel.hip"]
     assert re.findall(r"patchelf .*--set-rpath .*-(\S+\.so)", site.last.stderr) == ["libtorch_hip.so"]
 
     shutil.rmtree(site.home / "builds")
     assert site.build().read_bytes() == rebuilt
 
+    site.patch("extra", "torch/extra.py", "", "value = 1\n")
+    site.line["revision"] = 2
+    wheel = site.build()
+    assert site.compiled == []
+    assert "torch/extra.py" in names_in(wheel)
+    configured_at = provenance(wheel)["commit"]
+
+    # A stale object would leave the answer at 42, and the smoke test passing.
+    site.patches.remove("extra")
+    site.patch("header", "c10/util/Exception.h", "40", "0")
+    wheel = site.build(code=1)
+    assert site.compiled == ["answer.cpp"]
+    assert site.last.json["results"][0]["suites"][0]["status"] == "failed"
+    assert not wheel.is_relative_to(site.root)
+    assert "torch/extra.py" not in names_in(wheel)
+    assert configured_at.encode() not in member(wheel, "lib/libtorch.so")
+
 
 @needs_ccache
-def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site):
+def test_a_kept_folder_sees_new_files_defaults_hooks_and_launchers_and_forgets_removed_ones(site):
     cold = site.build().read_bytes()
 
     site.patch("source", "c10/core/added.c", "", "int added_by_a_patch;\n")
@@ -129,22 +124,18 @@ def test_a_kept_folder_sees_new_files_and_defaults_and_forgets_removed_ones(site
         (site.root / f"patches/fixes/{name}.patch").unlink()
     assert site.build().read_bytes() == cold
 
-
-@needs_ccache
-def test_a_torchfork_with_another_hook_or_launcher_does_not_reuse_the_wheel(site):
-    site.build()
     newer = site.folder / "newer"
     for folder in ("pipeline", "templates"):
         shutil.copytree(Path(__file__).parents[2] / folder, newer / folder)
     with (newer / "pipeline/build/hook.cmake").open("a") as hook:
         hook.write("set(WITH_MARKER ON CACHE BOOL marker)\n")
     assert "torch/share/marker.txt" in names_in(site.build(env={"PYTHONPATH": str(newer)}))
-    assert site.ccache("cache_miss") == len(EVERYTHING)
+    assert site.ccache("cache_miss") == len(EVERYTHING) + 1
 
     with (newer / "pipeline/build/launcher/passes.py").open("a") as launcher:
         launcher.write("# changed\n")
     site.build(env={"PYTHONPATH": str(newer)})
-    assert site.ccache("cache_miss") == 2 * len(EVERYTHING)
+    assert site.ccache("cache_miss") == 2 * len(EVERYTHING) + 1
 
 
 def test_failures_are_explained_and_the_build_goes_on_after_them(site):

@@ -48,6 +48,12 @@ def read_back(site):
 
 
 def test_a_companion_is_built_against_torch_and_released_with_it(site, sight):
+    sight["lines"]["2.6"]["version"] = "0.21.1"
+    refusal = site.run("build", "--companion", "all", "--arch", "gfx90a,gfx1030", code=1).stderr
+    assert "but its source built torch_sight-0.21.0" in refusal
+    assert [path.name[:6] for path in site.root.glob("dist/*/*.whl")] == ["torch-"]
+
+    sight["lines"]["2.6"]["version"] = "0.21.0"
     site.build("--companion", "all", "--arch", "gfx90a,gfx1030")
     torch, made = site.last.json["results"]
     wheel = Path(made["wheel"])
@@ -89,12 +95,6 @@ def test_a_companion_is_built_against_torch_and_released_with_it(site, sight):
         file.write(b"\0")
     assert "is another file" in site.run("test", wheel, code=2).stderr
     assert "built and tested with another file" in site.run("release", "--index", "second", code=1).stderr
-
-
-def test_a_source_of_another_version_is_refused(site, sight):
-    sight["lines"]["2.6"]["version"] = "0.21.1"
-    assert "but its source built torch_sight-0.21.0" in site.run("build", "--companion", "all", code=1).stderr
-    assert [path.name[:6] for path in site.root.glob("dist/*/*.whl")] == ["torch-"]
 
 
 def test_a_companion_is_rebased_as_torch_is(site, sight):

@@ -17,27 +17,26 @@ class Module:
 
     path: str  # from the top; empty for the top itself
     commit: str
-    url: str  # what relative submodule addresses start from
+    url: str
     checkout: Path | None = None  # a local checkout of it, which may save a download
 
     @classmethod
     def top(cls, commit: str, location: str) -> "Module":
-        if not location or not is_local(location):
-            return cls("", commit, location)
-        origin = Repository.open(Path(location)).attempt("config", "remote.origin.url").stdout
-        return cls("", commit, os.fsdecode(origin).strip() or location, Path(location))
+        return cls("", commit, location, Path(location) if location and is_local(location) else None)
 
 
 def submodules_of(repo: Repository, parent: Module) -> list[Module]:
     listing = repo.text("ls-tree", "-r", "-d", "-z", parent.commit)  # -d lists folders and pins, no files
     entries = (entry.split("\t", 1) for entry in listing.split("\0") if entry.startswith("160000"))
     pins = {path: details.split()[2] for details, path in entries}
-    urls = _declared_urls(repo, parent.commit) if pins else {}
+    if not pins:
+        return []
+    urls, parent_url = _declared_urls(repo, parent.commit), _address_of(parent)
     return [
         Module(
             posixpath.join(parent.path, path),
             commit,
-            _absolute(urls.get(path, ""), parent.url),
+            _absolute(urls.get(path, ""), parent_url),
             parent.checkout / path
             if parent.checkout and (parent.checkout / path / ".git").exists()
             else None,
@@ -57,6 +56,14 @@ def fetch_submodule(repo: Repository, module: Module, top_location: str) -> None
             fetch_commit(repo, module.url, module.commit, chosen_by_user=on_this_machine)
         else:
             raise BadInput(f".gitmodules gives no address for {module.path}.", "Add one with a patch.")
+
+
+def _address_of(module: Module) -> str:
+    """What its submodules' relative addresses start from. For a local source, that is its own origin."""
+    if module.path or not module.checkout:
+        return module.url
+    origin = Repository.open(module.checkout).attempt("config", "remote.origin.url").stdout
+    return os.fsdecode(origin).strip() or module.url
 
 
 def _declared_urls(repo: Repository, commit: str) -> dict[str, str]:

@@ -1,5 +1,7 @@
 # A project with PyTorch's shape, which builds in seconds.
 cmake_minimum_required(VERSION 3.19)
+set(CMAKE_C_COMPILER_FORCED ON)  # trying them takes longer than the build
+set(CMAKE_CXX_COMPILER_FORCED ON)
 project(Torch C CXX)
 set(CMAKE_CXX_STANDARD 17)
 string(APPEND CMAKE_CXX_FLAGS " -fdiagnostics-color=always")
