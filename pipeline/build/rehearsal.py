@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from pipeline.build.packaging.libraries import Linked, bundle_libraries
+from pipeline.build.packaging.libraries import Linked, bundle_libraries, rewriting
 from pipeline.build.packaging.notices import collect_notices, stated_notices
 from pipeline.build.runtime.wheel import place_runtime
 from pipeline.build.target import BuildTarget
@@ -48,8 +48,11 @@ def rehearse_packaging(project: Project, workspace: Workspace) -> None:
         ):
             warn("that library cannot be linked, so the packaging is not tried")
             return
-        linked = bundle_libraries(folder, [_STAND_IN], "torch.libs", target, rules, (), scratch / "relinked")
-        collect_notices(linked.bundled, target.toolchain, texts)
+        linked = bundle_libraries(
+            folder, [_STAND_IN], "torch.libs", target, rules, (), kept := scratch / "kept"
+        )
+        with rewriting(linked, target.toolchain, kept):
+            collect_notices(linked.bundled, target.toolchain, texts)
         for fault in _audit_faults(linked, target):
             raise _would_fail(fault)
         if linked.for_runtime:  # it is kept, and the real packaging finds it ready

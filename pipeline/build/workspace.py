@@ -59,7 +59,7 @@ def _programs_of(target: BuildTarget) -> list[str]:
     return [sha256_of(file) for file in files if file.is_file()]
 
 
-def _regenerate(target: BuildTarget, tree: Path) -> None:
+def _regenerate(target: BuildTarget, tree: Path, _: object) -> None:
     for command in target.line.prepare:
         target.toolchain.run(command, cwd=tree, writable=[tree])
 

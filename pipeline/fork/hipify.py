@@ -4,12 +4,12 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pipeline.patching.changes import Change
 from pipeline.support.console import say
-from pipeline.support.derived import derive
+from pipeline.support.derived import Trace, derive
 from pipeline.support.errors import BadInput
 from pipeline.support.files import sha256_of
 from pipeline.support.git import Repository
@@ -25,16 +25,17 @@ def hipify(repo: Repository, commit: str) -> str:
     return derive(repo, commit, "Hipify", _run_script, sha256_of(Path(__file__)), sha256_of(_RUNNER))
 
 
-def _run_script(tree: Path) -> list[str] | None:
-    say("Running hipify")
+def _run_script(tree: Path, left_out: Collection[str]) -> Trace | None:
+    say("Running hipify on what has changed" if left_out else "Running hipify")
     env = {"PATH": os.environ.get("PATH", os.defpath), "PYTHONUTF8": "1", "PYTHONHASHSEED": "0"}
     if "LD_LIBRARY_PATH" in os.environ:  # some Pythons need it to start
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
     env["HIP_PATH"] = os.devnull  # or a file under /opt/rocm decides whether it converts kernel launches
-    listing, memory = tree.with_name("touched.json"), tree.with_name("conversions.json")
-    run([sys.executable, "-BP", _RUNNER, listing, memory, SCRIPT], cwd=tree, env=env, title="hipify")
-    touched: list[str] | None = json.loads(listing.read_bytes())
-    return touched
+    trace, unwanted = tree.with_name("trace.json"), tree.with_name("left-out.json")
+    unwanted.write_text(json.dumps(list(left_out)))
+    run([sys.executable, "-BP", _RUNNER, trace, unwanted, SCRIPT], cwd=tree, env=env, title="hipify")
+    found = json.loads(trace.read_bytes())
+    return found and Trace(**found)
 
 
 def late_edits(repo: Repository, hipified: str, changes: Sequence[Change]) -> dict[str, str]:

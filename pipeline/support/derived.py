@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pipeline.support.errors import Failed
 from pipeline.support.files import key_of, locked, write_atomically
 from pipeline.support.git import Repository
 from pipeline.support.trees import sync_folder, tree_of_entries
@@ -14,63 +15,91 @@ from pipeline.support.trees import sync_folder, tree_of_entries
 _RUNS_REMEMBERED = 4  # of one action: a base and a fork, for two lines
 
 
+class Trace(NamedTuple):
+    touched: list[str]  # every path that the action read or changed
+    # Each source that it converted by itself, with the paths that this conversion and nothing else touched.
+    apart: dict[str, list[str]]
+
+
+# It works on a folder, and may leave out the conversions of the sources that it is given.
+Action = Callable[[Path, Collection[str]], Trace | None]
+
+
 class _Run(NamedTuple):
     before: str
     after: str
-    touched: list[str]
+    trace: Trace | None
 
 
-def derive(
-    repo: Repository,
-    commit: str,
-    title: str,
-    action: Callable[[Path], Collection[str] | None],
-    *inputs: object,
-) -> str:
+def derive(repo: Repository, commit: str, title: str, action: Action, *inputs: object) -> str:
     """The commit that `action` makes of a clean copy of `commit`. It runs once for a tree and `inputs`.
 
-    An action may answer with every path that it read or changed. Edits of other files then need no new run.
+    Where it gives a trace, edits of other files need no new run, and edits of sources only their conversions.
     """
     before, runs = repo.resolve(commit, "tree"), repo.git_dir / "derived" / key_of(title, *inputs)
     cache = f"refs/derived/{key_of(before, title, *inputs)}"
     if not (after := repo.find(cache, "tree")):
-        carried = (_carried_over(repo, run, before) for run in _remembered(runs))
-        after = next(filter(None, carried), None) or _run(repo, before, action, runs)
+        carried = (_carried_over(repo, run, before, action) for run in _remembered(runs))
+        after = next(filter(None, carried), None) or _remember(_run(repo, before, action), runs)
         repo.set_ref(cache, after)
     return repo.commit_tree(after, [commit], title)
 
 
-def _run(repo: Repository, before: str, action: Callable[[Path], Collection[str] | None], runs: Path) -> str:
+def _run(repo: Repository, before: str, action: Action, left_out: Collection[str] = ()) -> _Run:
     # One folder serves every run, since writing a whole tree takes longer than most actions.
     place = repo.git_dir.with_suffix(".derived")
     with locked(place / "lock", ""):
         index = sync_folder(repo, before, place / "tree", place / "index", only=True)
-        touched = action(place / "tree")
+        trace = action(place / "tree", left_out)
         index.git("add", "--all", "--force")  # upstream's .gitignore lists what hipify writes
-        after = index.tree()
-    if touched is not None:
-        write_atomically(runs / f"{time.time_ns()}.json", json.dumps(_Run(before, after, list(touched))))
+        return _Run(before, index.tree(), trace)
+
+
+def _remember(run: _Run, runs: Path) -> str:
+    if run.trace:
+        write_atomically(runs / f"{time.time_ns()}.json", json.dumps(run))
         for old in sorted(runs.glob("*.json"))[:-_RUNS_REMEMBERED]:
             old.unlink(missing_ok=True)
-    return after
+    return run.after
 
 
 def _remembered(runs: Path) -> Iterator[_Run]:
-    for file in runs.glob("*.json"):
+    for file in sorted(runs.glob("*.json"), reverse=True):
         with suppress(FileNotFoundError):  # another run has dropped it
-            yield _Run(*json.loads(file.read_bytes()))
+            before, after, trace = json.loads(file.read_bytes())
+            yield _Run(before, after, Trace(*trace))
 
 
-def _carried_over(repo: Repository, run: _Run, tree: str) -> str | None:
-    """The earlier result with the edits that lead to `tree`, if the action cannot have noticed them."""
-    if not (repo.find(run.before, "tree") and repo.find(run.after, "tree")):
+def _carried_over(repo: Repository, run: _Run, tree: str, action: Action) -> str | None:
+    """The earlier result with the edits that lead to `tree`, if at most their own conversions notice them."""
+    if not (run.trace and repo.find(run.before, "tree") and repo.find(run.after, "tree")):
         return None
-    fields = repo.text("diff-tree", "-r", "-z", run.before, tree).split("\0")
-    entries = []
+    entries, again, touched = [], {}, set(run.trace.touched)
+    for path, old_mode, entry in _differences(repo, run.before, tree):
+        # A file that comes or goes shows in a folder's listing, and a link leads to other files.
+        if not (old_mode.startswith("100") and entry.startswith(old_mode)):
+            return None
+        if path in run.trace.apart:
+            again[path] = run.trace.apart[path]
+        elif path in touched:
+            return None
+        else:
+            entries.append(entry)
+    if again:
+        try:
+            part = _run(repo, tree, action, run.trace.apart.keys() - again.keys())
+        except Failed:  # it may have missed what was left out
+            return None
+        if not part.trace or any(part.trace.apart.get(source) != again[source] for source in again):
+            return None
+        redone = set().union(*again.values())
+        entries += (entry for path, _, entry in _differences(repo, run.after, part.after) if path in redone)
+    return tree_of_entries(repo, "".join(entries), added_to=run.after)
+
+
+def _differences(repo: Repository, old: str, new: str) -> Iterator[tuple[str, str, str]]:
+    """Each path, its old mode, and its new entry for `tree_of_entries`."""
+    fields = repo.text("diff-tree", "-r", "-z", old, new).split("\0")
     for change, path in zip(fields[::2], fields[1::2], strict=False):
         old_mode, mode, _, blob, _ = change.removeprefix(":").split()
-        # A file that comes or goes shows in a folder's listing, and a link leads to other files.
-        if old_mode != mode or not mode.startswith("100") or path in run.touched:
-            return None
-        entries.append(f"{mode} {blob}\t{path}\0")
-    return tree_of_entries(repo, "".join(entries), added_to=run.after)
+        yield path, old_mode, f"{mode} {blob}\t{path}\0"

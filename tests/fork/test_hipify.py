@@ -23,6 +23,12 @@ FILES = {
 }
 
 
+def clones(folder):
+    for name in ("used.git", "new.git"):
+        git(folder, "clone", "-q", "--bare", "source", name)
+        yield Repository.open(folder / name)
+
+
 @pytest.mark.parametrize(
     ("program", "edit", "runs_again"),
     [
@@ -49,9 +55,7 @@ def test_the_result_after_an_edit_is_that_of_a_first_run(tmp_path, capsys, progr
     (source / "src").mkdir()
     (source / "src/linked.cu").symlink_to("../elsewhere.txt")
     first, second = commit(source, FILES | {SCRIPT: PROGRAM + program}), commit(source, edit)
-    for name in ("used.git", "new.git"):
-        git(tmp_path, "clone", "-q", "--bare", source, name)
-    used, new = Repository.open(tmp_path / "used.git"), Repository.open(tmp_path / "new.git")
+    used, new = clones(tmp_path)
     hipify(used, first)
     capsys.readouterr()
 
@@ -62,41 +66,65 @@ def test_the_result_after_an_edit_is_that_of_a_first_run(tmp_path, capsys, progr
 
 
 CONVERTER = """
-def processKernelLaunches(text, statistics):
-    open(%r, "a").write(text)
-    return text.replace("<<<", "launch(")
+import os
+from pathlib import Path
+
+def preprocess_file_and_save_result(folder, name, statistics):
+    os.write(LOG, name.encode() + b" ")
+    file = Path(folder, name)
+    text = file.read_text()
+    if text.startswith("copy "):
+        text = Path(text.split()[1]).read_text()
+    if text.startswith("first "):
+        preprocess_file_and_save_result(folder, text.split()[1], statistics)
+    if file.suffix == ".cu":
+        file.with_suffix(".hip" if "wide" not in text else ".wide").write_text(text.replace("cuda", "hip"))
+    elif "cuda" in text:
+        file.write_text(text.replace("cuda", "hipcuda"))
 """
 CONVERTING = """
-import sys
+import os, sys
 from pathlib import Path
 sys.path.append("torch/utils")
 from hipify import hipify_python
-for file in Path("src").glob("*.cu"):
-    file.with_suffix(".hip").write_text(hipify_python.processKernelLaunches(file.read_text(), {}))
+hipify_python.LOG = os.open(%r, os.O_WRONLY | os.O_APPEND)
+for name in sorted(os.listdir("src")):
+    hipify_python.preprocess_file_and_save_result("src", name, {})
 """
+MODULE = "torch/utils/hipify/hipify_python.py"
+SOURCES = {"src/a.cu": "cudaA\n", "src/b.cu": "cudaB\n", "src/c.h": "cudaC\n", "src/d.h": "D\n"}
+ALL = "a.cu b.cu c.h d.h"
 
 
-def test_launches_are_converted_again_only_in_a_changed_file_or_by_changed_code(tmp_path):
-    git(tmp_path, "init", "-q", source := tmp_path / "source")
-    log, module = tmp_path / "converted", "torch/utils/hipify/hipify_python.py"
-    files = {"src/a.cu": "a<<<\n", "src/b.cu": "b<<<\n", "src/c.cu": "c\n"}
-    edits = [
-        files | {SCRIPT: CONVERTING, module: CONVERTER % str(log)},
-        {"src/a.cu": "new<<<\n"},
-        {module: CONVERTER.replace("launch(", "start(") % str(log)},
-    ]
-    commits = [commit(source, edit) for edit in edits]
-    git(tmp_path, "clone", "-q", "--bare", source, "bare.git")
-    repo, seen = Repository.open(tmp_path / "bare.git"), []
+@pytest.mark.parametrize(
+    ("start", "program", "edit", "converted"),
+    [
+        ({}, "", {"src/a.cu": "cudaNew\n", "other.txt": "new"}, "a.cu"),
+        ({}, "", {"src/c.h": "C\n", "src/d.h": "cudaD\n"}, "c.h d.h"),
+        ({}, "", {"src/c.h": "hipcudaC\n"}, "c.h"),
+        ({}, "", {MODULE: CONVERTER.replace('"hip"', '"rocm"')}, ALL),
+        ({}, "", {"src/a.cu": "wide\n"}, f"a.cu {ALL}"),
+        ({}, "", {"src/a.cu": "copy src/b.cu\n"}, f"a.cu {ALL}"),
+        ({"src/a.cu": "copy src/b.cu\n"}, "", {"src/b.cu": "cudaNew\n"}, ALL),
+        ({"src/a.cu": "copy other.txt\n"}, "", {"other.txt": "cudaNew\n"}, ALL),
+        ({"src/b.cu": "copy src/a.hip\n"}, "", {"src/a.cu": "cudaNew\n"}, ALL),
+        ({"src/a.cu": "first d.h\n"}, "", {"src/d.h": "cudaD\n"}, "a.cu d.h b.cu c.h d.h"),
+        ({}, "Path('copy').write_text(open('src/a.hip').read())", {"src/a.cu": "cudaNew\n"}, ALL),
+        ({}, "Path('copy').write_text(open('src/a.hip').read())", {"src/b.cu": "cudaNew\n"}, "a.cu b.cu"),
+        ({}, "assert os.path.exists('src/b.hip')", {"src/a.cu": "cudaNew\n"}, f"a.cu {ALL}"),
+    ],
+)
+def test_only_an_edited_source_is_converted_where_nothing_else_depends_on_it(
+    tmp_path, start, program, edit, converted
+):
+    (log := tmp_path / "converted").touch()
+    files = SOURCES | {"other.txt": "", SCRIPT: CONVERTING % str(log) + program, MODULE: CONVERTER}
+    first, second = commit("source", files | start), commit("source", edit)
+    used, new = clones(tmp_path)
+    hipify(used, first)
+    log.write_text("")
 
-    for each in commits:
-        log.write_text("")
-        result = hipify(repo, each)
-        texts = b"".join(repo.read(f"{result}:src/{name}.hip") for name in "abc")
-        seen.append((len(log.read_text().split()), texts))
+    result = hipify(used, second)
 
-    assert seen == [
-        (3, b"alaunch(\nblaunch(\nc\n"),
-        (1, b"newlaunch(\nblaunch(\nc\n"),
-        (3, b"newstart(\nbstart(\nc\n"),
-    ]
+    assert log.read_text().strip() == converted
+    assert result == hipify(new, second)

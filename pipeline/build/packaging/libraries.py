@@ -9,7 +9,9 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -38,7 +40,8 @@ _KEPT_RUN_PATH = re.compile(r"\$\{?ORIGIN\b|/opt/rocm")
 @dataclass(frozen=True)
 class Linked:
     elves: Mapping[str, Elf]  # every library and program, by its path in the wheel
-    files: Mapping[str, Path]  # where each of those lies, as the wheel is to hold it
+    sources: Mapping[str, Path]  # where each of those lies
+    edits: Mapping[str, list[list[str]]]  # patchelf's options, for each of its calls
     bundled: Mapping[str, str]  # soname to its path in the toolchain
     external: tuple[str, ...]
     for_runtime: Mapping[str, str]  # those of `external` that ROCm has or needs, with their paths
@@ -55,8 +58,8 @@ def bundle_libraries(
 ) -> Linked:
     """`names` are the wheel's files in `folder`, which stays as it is. What they need goes under `copies`.
 
-    `in_torch` names the files that a companion finds loaded, since it imports torch first. `kept` holds the
-    rewritten files from one run to the next.
+    `in_torch` names the files that a companion finds loaded, since it imports torch first. `kept` is the
+    folder of `rewriting`.
     """
     toolchain = target.toolchain
     kept.mkdir(exist_ok=True)
@@ -117,8 +120,7 @@ def bundle_libraries(
     # For programs, which do not import torch first.
     held = [*elves, *(f"{rocm.RUNTIME_LIBRARIES}/{soname}" for soname in for_runtime)]
     edits = {name: _patchelf_edits(name, elf, held, name not in own, renamed) for name, elf in elves.items()}
-    files = sources | _rewrite(sources, edits, toolchain, kept)
-    return Linked(elves, files, dict(sorted(bundled.items())), tuple(sorted(external)), for_runtime)
+    return Linked(elves, sources, edits, dict(sorted(bundled.items())), tuple(sorted(external)), for_runtime)
 
 
 def _without_mpi(library: Path, elf: Elf, toolchain: Toolchain, copy: Path) -> tuple[Path, Elf]:
@@ -132,12 +134,14 @@ def _without_mpi(library: Path, elf: Elf, toolchain: Toolchain, copy: Path) -> t
     return copy, read_file(copy) or elf
 
 
-def _rewrite(
-    sources: Mapping[str, Path], edits: Mapping[str, list[list[str]]], toolchain: Toolchain, kept: Path
-) -> dict[str, Path]:
-    patchelf = toolchain.ask("patchelf", "--version")
+@contextmanager
+def rewriting(linked: Linked, toolchain: Toolchain, kept: Path) -> Iterator[dict[str, Future[Path]]]:
+    """Each library as the wheel is to hold it. `kept` holds those files from one run to the next."""
+    sources, edits, patchelf = linked.sources, linked.edits, toolchain.ask("patchelf", "--version")
 
     def rewrite(name: str) -> Path:
+        if not edits.get(name):
+            return sources[name]
         result = kept / key_of(name, sha256_of(sources[name]), edits[name], patchelf)
         if not result.exists():
             draft = shutil.copyfile(sources[name], f"{result}-{posixpath.basename(name)}")
@@ -148,12 +152,11 @@ def _rewrite(
             os.replace(draft, result)
         return result
 
-    names = list(filter(edits.get, edits))
     with workers(min(machine.cores(), _MOST_PATCHELFS)) as pool:
-        rewritten = dict(zip(names, pool.map(rewrite, names), strict=True))
-    for outdated in set(kept.iterdir()) - set(rewritten.values()):
+        yield (files := {name: pool.submit(rewrite, name) for name in sources})
+        in_use = {file.result() for file in files.values()}
+    for outdated in set(kept.iterdir()) - in_use:
         outdated.unlink()
-    return rewritten
 
 
 def read_file(file: Path) -> Elf | None:

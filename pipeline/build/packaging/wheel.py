@@ -6,6 +6,7 @@ import re
 import shutil
 import zlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from packaging.version import Version
 
 from pipeline.build.packaging.archive import WheelWriter
 from pipeline.build.packaging.built import BuiltWheel
-from pipeline.build.packaging.libraries import Linked, bundle_libraries
+from pipeline.build.packaging.libraries import Linked, bundle_libraries, rewriting
 from pipeline.build.packaging.notices import collect_notices, stated_notices
 from pipeline.build.packaging.paths import require_no_builder, without_builder
 from pipeline.build.runtime.wheel import RUNTIME_KEY, place_runtime
@@ -84,7 +85,8 @@ def package(raw: Path, provenance: Provenance, project: Project, workspace: Work
     path = folder / f"{name}-{target.version}-{wheel.python}-{wheel.abi}-{platform}.whl"
     added = {f"{wheel.dist_info}/{file}": text for file, text in info.items()}
     added |= _rocm_loader(wheel, linked, toolchain, runtime)
-    _write(path, wheel, linked.files, added, earlier, workspace)
+    with rewriting(linked, toolchain, kept) as libraries:  # while the other files are written
+        _write(path, wheel, libraries, added, earlier, workspace)
     for each in set(folder.parent.iterdir()) - {folder}:
         shutil.rmtree(each)
     return path
@@ -174,7 +176,7 @@ def _with_platform(wheel_file: bytes, platform: str) -> bytes:
 def _write(
     path: Path,
     built: BuiltWheel,
-    libraries: Mapping[str, Path],
+    libraries: Mapping[str, Future[Path]],
     added: Mapping[str, bytes],
     earlier: Path | None,
     workspace: Workspace,
@@ -189,8 +191,8 @@ def _write(
             if name in added:
                 writer.add_bytes(renamed(name), added[name])
             elif name in libraries:
-                if writer.add_file(renamed(name), libraries[name], executable=True):
-                    require_no_builder(name, libraries[name], workspace)
+                if writer.add_file(renamed(name), file := libraries[name].result(), executable=True):
+                    require_no_builder(name, file, workspace)
             else:
                 file = built.files[name]
                 executable = bool(file.stat().st_mode & 0o100)
