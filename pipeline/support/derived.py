@@ -39,8 +39,12 @@ def derive(repo: Repository, commit: str, title: str, action: Action, *inputs: o
     before, runs = repo.resolve(commit, "tree"), repo.git_dir / "derived" / key_of(title, *inputs)
     cache = f"refs/derived/{key_of(before, title, *inputs)}"
     if not (after := repo.find(cache, "tree")):
-        carried = (_carried_over(repo, run, before, action) for run in _remembered(runs))
-        after = next(filter(None, carried), None) or _remember(_run(repo, before, action), runs)
+        for file, earlier in _remembered(runs):
+            if run := _carried_over(repo, earlier, before, action):
+                after = _remember(run, file)
+                break
+        else:
+            after = _remember(_run(repo, before, action), runs / f"{time.time_ns()}.json")
         repo.set_ref(cache, after)
     return repo.commit_tree(after, [commit], title)
 
@@ -55,22 +59,23 @@ def _run(repo: Repository, before: str, action: Action, left_out: Collection[str
         return _Run(before, index.tree(), trace)
 
 
-def _remember(run: _Run, runs: Path) -> str:
+def _remember(run: _Run, file: Path) -> str:
+    """One that was carried over takes the earlier one's file, since the next edit will be nearer to it."""
     if run.trace:
-        write_atomically(runs / f"{time.time_ns()}.json", json.dumps(run))
-        for old in sorted(runs.glob("*.json"))[:-_RUNS_REMEMBERED]:
+        write_atomically(file, json.dumps(run))
+        for old in sorted(file.parent.glob("*.json"))[:-_RUNS_REMEMBERED]:
             old.unlink(missing_ok=True)
     return run.after
 
 
-def _remembered(runs: Path) -> Iterator[_Run]:
+def _remembered(runs: Path) -> Iterator[tuple[Path, _Run]]:
     for file in sorted(runs.glob("*.json"), reverse=True):
         with suppress(FileNotFoundError):  # another run has dropped it
             before, after, trace = json.loads(file.read_bytes())
-            yield _Run(before, after, Trace(*trace))
+            yield file, _Run(before, after, Trace(*trace))
 
 
-def _carried_over(repo: Repository, run: _Run, tree: str, action: Action) -> str | None:
+def _carried_over(repo: Repository, run: _Run, tree: str, action: Action) -> _Run | None:
     """The earlier result with the edits that lead to `tree`, if at most their own conversions notice them."""
     if not (run.trace and repo.find(run.before, "tree") and repo.find(run.after, "tree")):
         return None
@@ -94,7 +99,7 @@ def _carried_over(repo: Repository, run: _Run, tree: str, action: Action) -> str
             return None
         redone = set().union(*again.values())
         entries += (entry for path, _, entry in _differences(repo, run.after, part.after) if path in redone)
-    return tree_of_entries(repo, "".join(entries), added_to=run.after)
+    return _Run(tree, tree_of_entries(repo, "".join(entries), added_to=run.after), run.trace)
 
 
 def _differences(repo: Repository, old: str, new: str) -> Iterator[tuple[str, str, str]]:

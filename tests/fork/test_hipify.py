@@ -118,7 +118,12 @@ def test_only_an_edited_source_is_converted_where_nothing_else_depends_on_it(
     tmp_path, start, program, edit, converted
 ):
     (log := tmp_path / "converted").touch()
-    files = SOURCES | {"other.txt": "", SCRIPT: CONVERTING % str(log) + program, MODULE: CONVERTER}
+    files = SOURCES | {
+        "other.txt": "",
+        "plain.py": "1",
+        SCRIPT: CONVERTING % str(log) + program,
+        MODULE: CONVERTER,
+    }
     first, second = commit("source", files | start), commit("source", edit)
     used, new = clones(tmp_path)
     hipify(used, first)
@@ -128,3 +133,9 @@ def test_only_an_edited_source_is_converted_where_nothing_else_depends_on_it(
 
     assert log.read_text().strip() == converted
     assert result == hipify(new, second)
+
+    third = commit("source", {"plain.py": "2"})
+    git("used.git", "fetch", "-q", "origin", "main")
+    log.write_text("")
+    assert used.text("diff", "--name-only", result, hipify(used, third)) == "plain.py"
+    assert log.read_text() == ""
