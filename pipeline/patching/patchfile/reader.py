@@ -126,7 +126,7 @@ def _parse_file(entry: SeriesEntry) -> list[tuple[Patch, int]]:
 
 @lru_cache(maxsize=_PIECES_KEPT)  # a rebase lands the series three times
 def _parse_piece(piece: bytes) -> tuple[Patch, bool]:
-    """Which no caller changes, and whether it is a mail."""
+    """The patch, which callers share and must not change, and whether it is a mail."""
     mail = is_mail(lines := split_lines(piece))
     return read_mail(lines) if mail else read_described(lines), mail
 
