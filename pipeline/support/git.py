@@ -231,9 +231,7 @@ class Runner(Git):
     def execute(self, command: Any, *, env: Mapping[str, str] | None = None, **options: Any) -> Any:  # type: ignore[override]
         log.debug("$ git %s", shlex.join(command[1:]))
         added = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
-        added["MALLOC_TOP_PAD_"] = (
-            "4194304"  # or glibc gives zlib's memory back to the kernel for each object
-        )
+        added["MALLOC_TOP_PAD_"] = "4194304"  # or glibc returns zlib's memory after each object
         added |= ({} if self.user_settings else _WITHOUT_USER_SETTINGS) | dict(env or {})
         # GitPython can only add to the environment.
         unset = [f"--unset={name}" for name in os.environ if self._misleads(name) and name not in added]

@@ -15,8 +15,8 @@ from pipeline.support.process import run
 SETTING = "TORCHFORK_OFFLINE"
 SOURCES, TOOLCHAINS, WHEELS = "sources", "toolchains", "wheels"
 SAVE_IT = "On a machine with a network, run `torchfork download FOLDER` with the options of this build."
-# A mirror's or a proxy's address may hold a password.
 ANSWERS = "torchfork-answers"  # beside a root: what its programs have said
+# A mirror's or a proxy's address may hold a password, and an answer may name this machine's folders.
 _NOT_SAVED = (
     ANSWERS,
     "provision.log",

@@ -6,9 +6,8 @@ import re
 import shutil
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterable
-from email import message_from_bytes
+from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -20,7 +19,6 @@ from pipeline.support.folders import home
 from pipeline.support.process import DISK_FULL, Command, Finished, disk_full, run
 
 _PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
-_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 
 # pip would take a package on PYTHONPATH for installed, and some of its own settings move the target.
 _MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_NO_DEPS")
@@ -63,10 +61,7 @@ def download_wheels(
 
 
 def requirements_of(wheel: Path) -> list[Requirement]:
-    with zipfile.ZipFile(wheel) as archive:
-        names = filter(_METADATA.fullmatch, archive.namelist())
-        headers = [message_from_bytes(archive.read(name)) for name in names]
-    return [Requirement(str(line)) for each in headers for line in each.get_all("Requires-Dist", ())]
+    return [Requirement(each) for found in distributions(path=[str(wheel)]) for each in found.requires or ()]
 
 
 def _needed_by(python: str, requirements: Iterable[Requirement]) -> set[str]:

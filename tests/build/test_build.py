@@ -75,7 +75,8 @@ def test_a_rebuild_redoes_only_what_changed_and_gives_the_wheel_of_a_new_folder(
     site.patch("python", "torch/__init__.py", "import ctypes", "import ctypes  # edited")
     wheel = site.build("--verbose")
     assert b"# edited" in member(wheel, "torch/__init__.py")
-    assert (site.compiled, "Up-to-date: " in site.log) == ([], True)
+    assert site.compiled == []
+    assert "Up-to-date: " in site.log
     assert "Running hipify" not in site.last.stderr
     assert "--set-rpath" not in site.last.stderr
     assert "copying torchgen/" not in site.last.stderr

@@ -180,7 +180,7 @@ def locate(files: Sequence[str], toolchain: Toolchain, folder: Path) -> dict[str
 
 def real_paths(paths: Sequence[str], toolchain: Toolchain) -> list[str]:
     """Followed inside the toolchain: from the host, an absolute link would lead out of its root."""
-    return toolchain.inspect("realpath", "-m", "--", *paths).output.splitlines() if paths else []
+    return toolchain.run(["realpath", "-m", "--", *paths]).output.splitlines() if paths else []
 
 
 def own_name(source: Path, soname: str) -> str:

@@ -37,9 +37,8 @@ def lay(kept: str, venv: str) -> None:
         os.makedirs(f"{venv}/{folder}", exist_ok=True)
     for file in files:
         with suppress(FileExistsError):  # a wheel's own is a part of what is tested
-            os.link(
-                f"{kept}/{file}", f"{venv}/{file}"
-            )  # Python replaces such a file, and never writes into it
+            # Python replaces such a file, and never writes into it.
+            os.link(f"{kept}/{file}", f"{venv}/{file}")
 
 
 def keep(kept: str, venv: str) -> None:
